@@ -1,0 +1,1 @@
+"""Argument parsing and printing. Heavy modules are imported only by the command that needs them."""

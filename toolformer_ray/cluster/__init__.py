@@ -1,0 +1,1 @@
+"""The job on Ray: engine workers, tool actors and the shard queue."""

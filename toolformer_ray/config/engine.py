@@ -1,0 +1,14 @@
+"""Which engine runs the model, and how."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from toolformer_ray.config.section import FREE, Count, Section
+
+
+@dataclass(frozen=True)
+class EngineConfig(Section):
+    kind: str = "auto"  # auto, vllm, torch, or an engine of your own as module:factory or path.py:factory
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    tensor_parallel_size: Count = field(default=1, metadata=FREE)
+    options: dict[str, Any] = field(default_factory=dict)  # handed to the engine as they are

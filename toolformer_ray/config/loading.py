@@ -1,0 +1,123 @@
+"""A job file with settings on top, to a checked `Config`, and back to plain data."""
+
+import os
+import typing
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import TypeAdapter, ValidationError
+
+from toolformer_ray.config import Config
+from toolformer_ray.errors import UserError, nearest
+
+_ADAPTER = TypeAdapter(Config)
+
+SHORT_NAMES = {
+    "engine": "engine.kind",
+    "workers": "cluster.workers",
+    "address": "cluster.address",
+    "limit": "corpus.limit",
+    "shard_docs": "corpus.shard_docs",
+    "text_column": "corpus.text_column",
+    "id_column": "corpus.id_column",
+    "url_column": "corpus.url_column",
+    "date_column": "corpus.date_column",
+    "keep_columns": "corpus.keep_columns",
+}
+"""The flags, and keyword arguments, that stand for a nested setting."""
+
+
+def load_config(file: str | os.PathLike[str] | None = None, settings: Mapping[str, Any] | None = None) -> Config:
+    """`settings` has dotted keys or short names; a None leaves the file's value. A list of `tools` selects them."""
+    data = _expand(_read_job_file(Path(file))) if file else {}
+    for key, value in (settings or {}).items():
+        if value is None:
+            continue
+        if key == "tools":
+            value = _expand({key: value})[key]
+            data[key] = {name: data.get(key, {}).get(name, {}) for name in value}
+        _merge(data, key if isinstance(value, Mapping) else SHORT_NAMES.get(key, key), value)
+    return config_from_json(data)
+
+
+def config_from_json(data: Mapping[str, Any]) -> Config:
+    try:
+        return _ADAPTER.validate_python(_expand(data))
+    except ValidationError as error:
+        raise UserError("; ".join(_explain(each) for each in error.errors())) from None
+
+
+def config_to_json(config: Config) -> dict[str, Any]:
+    return _ADAPTER.dump_python(config, mode="json")
+
+
+def _read_job_file(path: Path) -> dict[str, Any]:
+    try:
+        data = yaml.safe_load(path.read_bytes()) or {}
+    except (OSError, yaml.YAMLError) as error:
+        raise UserError(f"cannot read the job file {path}: {' '.join(str(error).split())}") from None
+    if not isinstance(data, dict):
+        raise UserError(f"the job file {path} must hold `key: value` lines, such as `model: NAME`")
+    return data
+
+
+def _expand(short: Mapping[str, Any]) -> dict[str, Any]:
+    """Spells out the short forms: one input, a list of tools, an engine's name, a section left empty."""
+    data = {key: value for key, value in short.items() if value is not None}
+    if isinstance(data.get("input"), str):
+        data["input"] = [data["input"]]
+    if isinstance(data.get("engine"), str):
+        data["engine"] = {"kind": data["engine"]}
+    if isinstance(data.get("tools"), str):
+        data["tools"] = [name.strip() for name in data["tools"].split(",")]
+    if isinstance(data.get("tools"), list | tuple):
+        if not all(isinstance(name, str) for name in data["tools"]):
+            raise UserError("`tools` is a list of names, or a mapping from names to settings: remove the dashes")
+        data["tools"] = dict.fromkeys(data["tools"])
+    if isinstance(data.get("tools"), Mapping):
+        data["tools"] = {name: settings or {} for name, settings in data["tools"].items()}
+    return data
+
+
+def _merge(data: dict[str, Any], key: str, value: Any) -> None:
+    *parents, last = key.split(".")
+    if parents[:1] == ["tools"] and "tools" not in data:
+        data["tools"] = {name: {} for name in Config().tools}
+    for parent in parents:
+        if not isinstance(data.get(parent), dict):
+            data[parent] = {}
+        data = data[parent]
+    if isinstance(value, Mapping):
+        section = data.get(last)
+        data[last] = _overlay(section if isinstance(section, dict) else {}, value)
+    else:
+        data[last] = os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
+    nested = {key for key, value in top.items() if isinstance(value, Mapping) and isinstance(base.get(key), Mapping)}
+    return {**base, **top, **{key: _overlay(base[key], top[key]) for key in nested}}
+
+
+def _explain(error: Mapping[str, Any]) -> str:
+    where = ".".join(map(str, error["loc"]))
+    if error["type"] == "missing":
+        return f"the setting {where} is missing"
+    if error["type"] != "unexpected_keyword_argument":
+        return f"the setting {where} is {error['input']!r}: {error['msg']}"
+    *parents, key = error["loc"]
+    siblings = {each.name: ".".join([*parents, each.name]) for each in fields(_section_at(parents))}
+    known = siblings if parents else SHORT_NAMES | siblings
+    return f"unknown setting {where}; the nearest known one is {known[nearest(str(key), known)]}"
+
+
+def _section_at(path: Sequence[str]) -> Any:
+    section: Any = Config
+    for step in path:
+        section = typing.get_type_hints(section)[step] if is_dataclass(section) else typing.get_args(section)[-1]
+        if type(None) in typing.get_args(section):
+            section = typing.get_args(section)[0]
+    return section

@@ -1,0 +1,20 @@
+"""Settings of the method that all tools share."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from annotated_types import Ge
+
+from toolformer_ray.config.section import Count, Positive, Section
+
+Recipe = Literal["guided", "paper"]
+Weights = Literal["words", "tokens"]
+
+
+@dataclass(frozen=True)
+class MethodConfig(Section):
+    window_tokens: Annotated[int, Ge(8)] = 128
+    context_tokens: Annotated[int, Ge(0)] | None = None  # 64 under `guided`, 0 under `paper`
+    weights: Weights | None = None  # words under `guided`, tokens under `paper`
+    temperature: Positive = 1.0
+    max_window_candidates: Count = 64  # for each tool, of those proposed from the text

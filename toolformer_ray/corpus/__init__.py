@@ -1,0 +1,1 @@
+"""Reading a corpus: file formats, the frozen shard plan, and windows."""

@@ -1,0 +1,53 @@
+"""The engine interface. Callers keep many requests in flight; batching and prefix reuse are the engine's work."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+
+@dataclass
+class Usage:
+    """Tokens since the engine started. Padding counts in neither."""
+
+    computed: int = 0  # went through the model
+    cached: int = 0  # came from a shared prefix
+
+
+@dataclass(frozen=True)
+class Continuation:
+    tokens: list[int]  # up to and including the one that completed a stop string; never an end-of-text token
+    text: str  # of all of `tokens`, so it may run past the stop string
+    stopped: bool  # by a stop string, not by length or the end of text
+    top: list[dict[int, float]]  # for each step, the `top_logprobs` likeliest ids; empty unless asked for
+
+
+class Engine(Protocol):
+    context_length: int
+    usage: Usage
+
+    async def logprobs(self, tokens: Sequence[int], start: int, ids: Sequence[Sequence[int]]) -> list[list[float]]:
+        """`result[r][j] = log p(ids[r][j] | tokens[:start + r])`, in float32.
+
+        `start >= 1` and `start + len(ids) - 1 <= len(tokens) < context_length`; tokens that no row depends on are not
+        computed. A row has at most 20 ids, and an empty row costs no logits. A missing value is NaN.
+        """
+        ...
+
+    async def generate(
+        self,
+        tokens: Sequence[int],
+        *,
+        n: int,
+        stop: Sequence[str],
+        seed: int,
+        max_tokens: int,
+        temperature: float = 1.0,
+        top_logprobs: int = 0,
+    ) -> list[Continuation]:
+        """`n` continuations, which depend on the seed and not on what else is in flight. Temperature 0 is greedy.
+
+        Stops are matched on decoded text. `len(tokens) + max_tokens <= context_length`.
+        """
+        ...
+
+    async def close(self) -> None: ...

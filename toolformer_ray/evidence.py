@@ -1,0 +1,54 @@
+"""The default guards of `guided` that read text: no look-ahead, and evidence. Tools may build their own from them."""
+
+import re
+
+from toolformer_ray.records import Site
+
+WEIGHTED_WORDS = 5
+MIRROR_WORDS = 12
+
+_WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
+_FUNCTION_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """a about after all also an and any are as at be been before being between both but by can could did do does
+        during each for from had has have he her here him his how i if in into is it its just many may me more most much
+        my no not of on one only or other our out over s she should so some such t than that the their them then there
+        these they this those through to under up us was we were what when where which while who whom whose why will
+        with would you your""",
+    )
+)
+
+
+def _words(text: str) -> list[str]:
+    return [word.replace(",", "") for word in _WORD.findall(text.casefold())]
+
+
+def content_words(text: str) -> list[str]:
+    """The words and numbers of `text` in order, case-folded, without function words or thousands commas."""
+    return [word for word in _words(text) if word not in _FUNCTION_WORDS]
+
+
+def is_writable(site: Site, input: str) -> bool:
+    """False where the input has a word that the text gives only after the call."""
+    unseen = set(content_words(input)).difference(content_words(site.before))
+    return not unseen or unseen.isdisjoint(content_words(site.after))
+
+
+def supplies_next_words(site: Site, input: str, result: str) -> bool:
+    """Whether the result holds one of the next five words, beyond what the input says."""
+    following = " ".join(site.after.split(maxsplit=WEIGHTED_WORDS)[:WEIGHTED_WORDS])
+    wanted = set(content_words(following)).difference(content_words(input))
+    return not wanted.isdisjoint(content_words(result))
+
+
+def is_mirror(site: Site, passage: str) -> bool:
+    """Whether a retrieved passage shares twelve words in a row with the window, as a copy of the document would."""
+    window = f" {' '.join(_words(site.window.text))} "
+    words = _words(passage)
+    runs = (" ".join(words[i : i + MIRROR_WORDS]) for i in range(len(words) - MIRROR_WORDS + 1))
+    return any(f" {run} " in window for run in runs)
+
+
+def is_evidence(site: Site, input: str, result: str) -> bool:
+    return supplies_next_words(site, input, result) and not is_mirror(site, result)

@@ -1,0 +1,66 @@
+"""What became of a tool's positions and candidates. Every drop is counted by reason, so the counts add up."""
+
+from collections import Counter
+from dataclasses import dataclass, field, fields
+from enum import StrEnum
+from typing import Any, Self
+
+
+class Drop(StrEnum):
+    """Why a position or a candidate went no further, in the order of the steps."""
+
+    NO_TOKEN = "no_token"  # no token starts at a proposed offset
+    NOT_PROSE = "not_prose"
+    WINDOW_CAP = "window_cap"
+    PREDICTABLE = "predictable"  # loss_none is under the floor
+    MALFORMED = "malformed"  # the sample never closed, or is no call of this tool
+    DUPLICATE = "duplicate"
+    LOOK_AHEAD = "look_ahead"
+    INVALID_ARGUMENTS = "invalid_arguments"
+    TOOL_FAILED = "tool_failed"
+    NO_RESULT = "no_result"
+    NO_EVIDENCE = "no_evidence"
+    LESS_LIKELY = "less_likely"  # another input gives the same result here
+    COINCIDENCE = "coincidence"
+    TOO_LONG = "too_long"  # for the model's context
+    NON_FINITE = "non_finite"  # the engine gave a missing or non-finite log-probability
+    NO_GAIN = "no_gain"  # loss_none - loss_result is under the floor
+    # Counted when C* is published:
+    BELOW_THRESHOLD = "below_threshold"
+    SAME_OFFSET = "same_offset"
+    DOCUMENT_CAP = "document_cap"
+    TOOL_CAP = "tool_cap"
+
+
+@dataclass
+class Funnel:
+    """In a shard, `candidates = scored + dropped`. In a manifest, `candidates = kept + dropped`."""
+
+    documents: int = 0  # those that have the fields which the tool reads
+    windows: int = 0  # those that the tool was tried on
+    positions: int = 0
+    positions_dropped: Counter[str] = field(default_factory=Counter)
+    candidates: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)
+    executed: int = 0  # distinct calls of a window; the result cache may answer some
+    failed: int = 0  # those of them on which the tool failed
+    scored: int = 0  # have all three losses, and are stored in the shard
+    passed: int = 0  # offsets with a call that reaches the run's threshold
+    kept: int = 0
+
+    def add(self, other: "Funnel") -> None:
+        for name in (each.name for each in fields(self)):
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            name: {reason.value: value[reason] for reason in Drop if value[reason]}
+            if isinstance(value, Counter)
+            else value
+            for name, value in vars(self).items()
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        values: dict[str, Any] = {name: Counter(v) if isinstance(v, dict) else v for name, v in data.items()}
+        return cls(**values)

@@ -1,0 +1,43 @@
+"""Finds the Python object that a job file names."""
+
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from toolformer_ray.errors import UserError
+
+
+def import_source(source: str) -> ModuleType:
+    """The module with this dotted name, or at this path to a `.py` file."""
+    if not source.endswith(".py"):
+        try:
+            return importlib.import_module(source)
+        except ModuleNotFoundError as error:
+            raise UserError(f"cannot import {source}: {error}. Install it, or give the path of its file") from error
+    path = Path(source).resolve()
+    name = f"_toolformer_plugin_{abs(hash(path))}"
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, path)
+        if not path.is_file() or spec is None or spec.loader is None:
+            raise UserError(f"there is no file {path}; check the path in the job file")
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def load_object(reference: str) -> Any:
+    """The object at `module:name` or `path.py:name`."""
+    source, _, name = reference.rpartition(":")
+    if not source:
+        raise UserError(f"{reference!r} names no object; write module:name or path.py:name")
+    module = import_source(source)
+    if not hasattr(module, name):
+        raise UserError(f"{source} has no {name!r}; check the name after the colon")
+    return getattr(module, name)

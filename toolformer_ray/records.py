@@ -1,0 +1,84 @@
+"""The values that pass between the stages of a run. Every offset counts code points of the source text."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    id: str
+    text: str
+    url: str | None = None
+    date: str | None = None  # YYYY-MM-DD
+    columns: Mapping[str, Any] = field(default_factory=dict)  # passed through to C*
+
+    def get(self, name: str) -> Any:
+        """A field that a tool reads, or None where the document lacks it."""
+        return getattr(self, name) if name in ("id", "url", "date") else self.columns.get(name)
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    """A record that was read and could not be annotated. `line` counts from 1: a row, where a format has no lines."""
+
+    file: str
+    line: int
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """The paper's text x. What lies before `calls_from` is context, and takes no call."""
+
+    document: Document
+    start: int
+    end: int
+    calls_from: int
+
+    @property
+    def text(self) -> str:
+        return self.document.text[self.start : self.end]
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """A place for a call: `offset` is that of the space before the word that the call should help with."""
+
+    window: Window
+    offset: int
+
+    @property
+    def before(self) -> str:
+        return self.window.document.text[self.window.start : self.offset]
+
+    @property
+    def after(self) -> str:
+        return self.window.document.text[self.offset : self.window.end]
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """A call worth trying at `offset`. With no `input`, the model writes one from the text before the call."""
+
+    offset: int
+    input: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredCall:
+    """A candidate with its loss triple."""
+
+    tool: str
+    input: str
+    result: str
+    offset: int
+    window_start: int
+    window_end: int
+    loss_none: float
+    loss_empty: float
+    loss_result: float
+
+    @property
+    def gain(self) -> float:
+        return min(self.loss_none, self.loss_empty) - self.loss_result

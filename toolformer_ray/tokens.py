@@ -1,0 +1,59 @@
+"""The filter's `encode`: no special token, no dummy prefix, and `<|endoftext|>` in a text is plain text."""
+
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from toolformer_ray.errors import UserError
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
+
+def _without_dummy_prefix(step: Any) -> Any:
+    """A normalizer or pre-tokenizer, in its JSON form, that adds no space of its own."""
+    if isinstance(step, list):
+        return [kept for each in step if (kept := _without_dummy_prefix(each)) is not None]
+    if not isinstance(step, dict):
+        return step
+    if step.get("type") == "Prepend":
+        return None
+    off = {"add_prefix_space": False, "prepend_scheme": "never"}
+    return {key: off[key] if key in off else _without_dummy_prefix(value) for key, value in step.items()}
+
+
+class Encoder:
+    def __init__(self, tokenizer: "Tokenizer", start_id: int) -> None:
+        from tokenizers import Tokenizer
+
+        spec = json.loads(tokenizer.to_str())
+        for stage in ("normalizer", "pre_tokenizer"):
+            spec[stage] = _without_dummy_prefix(spec[stage])
+        # A post-processor would also trim the space off each token's offsets.
+        spec.update(post_processor=None, truncation=None, padding=None)
+        self._tokenizer = Tokenizer.from_str(json.dumps(spec))
+        self._tokenizer.encode_special_tokens = True
+        self._anchor = self.encode("a")
+        self.start_id = start_id
+
+    @classmethod
+    def load(cls, model: str, revision: str | None = None) -> Self:
+        from transformers import AutoTokenizer
+
+        loaded: Any = AutoTokenizer.from_pretrained(model, revision=revision)
+        start_id = loaded.eos_token_id if loaded.bos_token_id is None else loaded.bos_token_id
+        if start_id is None or not hasattr(loaded, "backend_tokenizer"):
+            raise UserError(f"{model} needs a fast tokenizer with a BOS or EOS token; choose another model")
+        return cls(loaded.backend_tokenizer, start_id)
+
+    def encode(self, text: str) -> list[int]:
+        return self._tokenizer.encode(text, add_special_tokens=False).ids
+
+    def encode_with_offsets(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
+        """Ids, and each one's (start, end) in code points. The bytes of one character share its offsets."""
+        encoding = self._tokenizer.encode(text, add_special_tokens=False)
+        return encoding.ids, encoding.offsets
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """The text of a continuation. The anchor keeps its leading space, which SentencePiece decoders strip."""
+        return self._tokenizer.decode([*self._anchor, *ids], skip_special_tokens=False)[1:]

@@ -1,0 +1,1 @@
+"""From the tools that a job names to calls that run."""

@@ -1,0 +1,27 @@
+"""How the method asks for a call, wherever the tool runs."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from toolformer_ray.funnel import Drop
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    input: str
+    fields: dict[str, Any] = field(default_factory=dict)  # those of the document that the tool reads
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """A safe result, or the reason for none: NO_RESULT, INVALID_ARGUMENTS or TOOL_FAILED."""
+
+    result: str | None = None
+    drop: Drop | None = None
+    error: str | None = None
+
+
+class Executor(Protocol):
+    async def execute(self, tool: str, request: Request) -> Outcome:
+        """Runs one call of the tool with this `Tool.name`. Batching and caching happen behind it."""
+        ...
