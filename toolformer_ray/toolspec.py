@@ -12,7 +12,10 @@ Arguments = Mapping[str, Any]
 """One call's validated parameters, plus the document fields that the tool reads."""
 
 ToolFunction = Callable[[Sequence[Arguments]], Sequence[str | None]]
-"""Runs a batch of calls. None is "no result"; an exception is "the tool failed"."""
+"""Runs a batch of calls. None is "no result"; an exception is "the tool failed".
+
+If it has a `close` method, that is called when the tool is no longer needed.
+"""
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ def tool(
             name=name or function.__name__.title().replace("_", ""),
             description=inspect.getdoc(function) or "",
             parameters=parameters_of(function, skip=details.get("fields", ())),
-            demonstrations=tuple(demonstrations),
+            demonstrations=demonstrations,
             open=lambda: batched(function),
             **details,
         )

@@ -4,13 +4,35 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from toolformer_ray.config.cluster import PoolConfig
-from toolformer_ray.config.section import FREE, Count, Section, Share
+from toolformer_ray.config.section import FREE, Count, Positive, Section, Share
+
+
+@dataclass(frozen=True)
+class McpConfig(Section):
+    """One tool of an MCP server. A config is saved in the run folder, so it names secrets and never holds them."""
+
+    tool: str  # on the server; no other is ever called
+    command: tuple[str, ...] = ()  # over stdio: the program and its arguments
+    env: tuple[str, ...] = ()  # the environment variables that the program inherits
+    url: str | None = None  # over streamable HTTP
+    url_env: str | None = None  # the variable that holds the URL, where that is itself a secret
+    token_env: str | None = None  # the variable that holds a bearer token
+    header_env: dict[str, str] = field(default_factory=dict)  # from a header to the variable that holds its value
+    allow_side_effects: bool = False  # consent to call a tool that the server does not mark read-only
+    name: str | None = None  # in calls; by default `tool` in CamelCase
+    description: str | None = None  # by default the server's
+    known_input: str | None = None  # of the known-answer call
+    known_result: str | None = None
+    timeout: Positive = field(default=30.0, metadata=FREE)  # seconds, to connect and for each call
 
 
 @dataclass(frozen=True)
 class ToolConfig(Section):
     source: str | None = None  # module:name or path.py:name; by default the entry point with this tool's key
     options: dict[str, Any] = field(default_factory=dict)  # keyword arguments of the tool's factory
+    mcp: McpConfig | None = None  # in place of a source
+    demonstrations: tuple[str, ...] = ()  # in place of the tool's own
+    version: str | None = None  # in place of the tool's own
 
     # These override `toolspec.Settings`.
     sampling_threshold: Share | None = None

@@ -1,0 +1,84 @@
+"""From the text between a call's parentheses to arguments that fit the tool's schema. The text is never evaluated."""
+
+import ast
+import json
+import warnings
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+from jsonschema.validators import validator_for
+from referencing import Registry
+
+MAX_INPUT_CHARS = 4000
+
+_JSON_WORDS = {"true": True, "false": False, "null": None}
+
+
+class InvalidArguments(ValueError):
+    """The model wrote a call that the tool cannot take. That is no fault of the tool."""
+
+
+def parse_arguments(parameters: Mapping[str, Any], input: str) -> dict[str, Any]:
+    """A lone string parameter takes the input as it is. Any others are literals: `3, unit="km", stops=(1, 2)`."""
+    if len(input) > MAX_INPUT_CHARS:
+        raise InvalidArguments(f"the input has {len(input)} characters, and the limit is {MAX_INPUT_CHARS}")
+    properties = parameters.get("properties", {})
+    names = list(properties)
+    if not input.strip():
+        arguments = {}
+    elif len(names) == 1 and _is_string(properties[names[0]]):
+        arguments = {names[0]: _unquote(input.strip())}
+    else:
+        arguments = _literals(names, input)
+    if error := best_match(_validator(json.dumps(dict(parameters))).iter_errors(arguments)):
+        raise InvalidArguments(": ".join([*map(str, error.absolute_path), error.message]))
+    return arguments
+
+
+def _is_string(schema: Any) -> bool:
+    return isinstance(schema, Mapping) and schema.get("type") == "string"
+
+
+def _unquote(text: str) -> str:
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text
+
+
+def _literals(names: list[str], input: str) -> dict[str, Any]:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # the parser warns of every odd escape that a model writes
+            call = ast.parse(f"f({input}\n)", mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        call = None
+    if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
+        raise InvalidArguments(f"{input!r} is no list of values; separate them with commas, and quote text")
+    if len(call.args) > len(names):
+        raise InvalidArguments(f"{len(call.args)} values were given for {len(names)} parameters")
+    arguments = {name: _value(node) for name, node in zip(names, call.args, strict=False)}
+    for keyword in call.keywords:
+        if keyword.arg not in names:
+            raise InvalidArguments(f"{keyword.arg} is none of the parameters ({', '.join(names)})")
+        if keyword.arg in arguments:
+            raise InvalidArguments(f"{keyword.arg} is given twice")
+        arguments[keyword.arg] = _value(keyword.value)
+    return arguments
+
+
+def _value(node: ast.expr) -> Any:
+    if isinstance(node, ast.Name) and node.id in _JSON_WORDS:
+        return _JSON_WORDS[node.id]
+    try:
+        # The trip through JSON makes arrays of tuples, and refuses sets, bytes, infinities and lone surrogates.
+        return json.loads(json.dumps(ast.literal_eval(node), allow_nan=False, ensure_ascii=False).encode())
+    except (ValueError, TypeError, RecursionError, OverflowError):
+        raise InvalidArguments("a value must be a number, quoted text, True, False, None, a tuple or a dict") from None
+
+
+@lru_cache(maxsize=256)
+def _validator(schema_json: str) -> Any:
+    schema = json.loads(schema_json)
+    kind = validator_for(schema, default=Draft202012Validator)
+    # With a registry of its own, the validator never downloads a `$ref` that a server's schema names.
+    return kind(schema, format_checker=kind.FORMAT_CHECKER, registry=Registry())

@@ -1,0 +1,74 @@
+"""Runs one call as a user types it."""
+
+import datetime
+import os
+import re
+from dataclasses import replace
+
+from toolformer_ray.calls import parse_call
+from toolformer_ray.config import Config
+from toolformer_ray.errors import RunError, UserError, nearest
+from toolformer_ray.funnel import Drop
+from toolformer_ray.toolbox.loading import installed_tools, load_tool
+from toolformer_ray.toolbox.outcome import Request
+from toolformer_ray.toolbox.running import OpenTool
+from toolformer_ray.toolspec import Tool
+
+
+def call(
+    text: str,
+    *,
+    index: str | os.PathLike[str] | None = None,
+    date: str | datetime.date | None = None,
+    config: Config | str | os.PathLike[str] | None = None,
+    fields: dict[str, str] | None = None,
+) -> str | None:
+    """The result of `Name(input)`, or None where there is none. `date` is the document's: by default, today."""
+    text = text.strip()
+    parsed = parse_call(text if text.startswith("[") else f"[{text}]")
+    if parsed is None or parsed.result is not None:
+        raise UserError(f"{text!r} is no call; write Name(input), with no square bracket or arrow in the input")
+    if not isinstance(config, Config):
+        config = _read_config(config)
+    tool = _find(replace(config, index=os.fspath(index)) if index else config, parsed.tool)
+    document = {"date": _iso_date(date)} | (fields or {})
+    if missing := [name for name in tool.fields if name not in document]:
+        raise UserError(f"{tool.name} reads the document's {missing[0]}; give it as --field {missing[0]}=VALUE")
+    with OpenTool(tool) as opened:
+        (outcome,) = opened.run([Request(parsed.input, {name: document[name] for name in tool.fields})])
+    if outcome.drop is Drop.INVALID_ARGUMENTS:
+        raise UserError(f"{text} does not fit {tool.name}'s parameters: {outcome.error}")
+    if outcome.drop is Drop.TOOL_FAILED:
+        raise RunError(f"{tool.name} failed: {outcome.error}")
+    return outcome.result
+
+
+def _read_config(file: str | os.PathLike[str] | None) -> Config:
+    if file is None:
+        return Config(tools={})
+    from toolformer_ray.config.loading import load_config  # building its validator is a third of a call's time
+
+    return load_config(file)
+
+
+def _find(config: Config, name: str) -> Tool:
+    """A key mostly spells its tool's name, which spares loading the others."""
+    keys = [*config.tools, *installed_tools()]
+    for key in keys:
+        if re.sub("[-_]", "", key).lower() == name.replace("_", "").lower():
+            return load_tool(config, key)
+    for key in config.tools:
+        if (tool := load_tool(config, key)).name == name:
+            return tool
+    raise UserError(
+        f"unknown tool {name}; the nearest known one is {nearest(name.lower(), keys)}. "
+        "For a tool of your own, give its job file with --config"
+    )
+
+
+def _iso_date(date: str | datetime.date | None) -> str:
+    try:
+        day = datetime.date.fromisoformat(date) if isinstance(date, str) else date or datetime.date.today()
+    except ValueError:
+        raise UserError(f"{date!r} is no date; write it as in 2023-01-30") from None
+    return day.isoformat()[:10]
