@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from toolformer_ray.errors import UserError
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
+
+_PLAIN_CLASSES = ("PreTrainedTokenizerFast", "TokenizersBackend")
 
 
 def _without_dummy_prefix(step: Any) -> Any:
@@ -38,6 +41,8 @@ class Encoder:
 
     @classmethod
     def load(cls, model: str, revision: str | None = None) -> Self:
+        if encoder := cls._from_plain_folder(Path(model)):
+            return encoder
         from transformers import AutoTokenizer
 
         loaded: Any = AutoTokenizer.from_pretrained(model, revision=revision)
@@ -45,6 +50,19 @@ class Encoder:
         if start_id is None or not hasattr(loaded, "backend_tokenizer"):
             raise UserError(f"{model} needs a fast tokenizer with a BOS or EOS token; choose another model")
         return cls(loaded.backend_tokenizer, start_id)
+
+    @classmethod
+    def _from_plain_folder(cls, folder: Path) -> Self | None:
+        """A tokenizer of no model's own class is just its file, and reading that spares importing torch."""
+        from tokenizers import Tokenizer
+
+        file = folder / "tokenizer_config.json"
+        settings = json.loads(file.read_bytes()) if file.is_file() else {}
+        start = settings.get("bos_token") or settings.get("eos_token")
+        if settings.get("tokenizer_class") not in _PLAIN_CLASSES or not isinstance(start, str):
+            return None
+        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        return cls(tokenizer, tokenizer.token_to_id(start))
 
     def encode(self, text: str) -> list[int]:
         return self._tokenizer.encode(text, add_special_tokens=False).ids

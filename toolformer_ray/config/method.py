@@ -1,11 +1,11 @@
 """Settings of the method that all tools share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from annotated_types import Ge
 
-from toolformer_ray.config.section import Count, Positive, Section
+from toolformer_ray.config.section import FREE, Count, Positive, Section
 
 Recipe = Literal["guided", "paper"]
 Weights = Literal["words", "tokens"]
@@ -18,3 +18,4 @@ class MethodConfig(Section):
     weights: Weights | None = None  # words under `guided`, tokens under `paper`
     temperature: Positive = 1.0
     max_window_candidates: Count = 64  # for each tool, of those proposed from the text
+    windows_in_flight: Count = field(default=256, metadata=FREE)  # in each worker

@@ -1,0 +1,51 @@
+"""A window as the model sees it: its tokens, the positions where a call may go, and their weights."""
+
+import re
+from bisect import bisect_right
+from functools import cached_property
+
+from toolformer_ray.config.method import Weights
+from toolformer_ray.records import Window
+from toolformer_ray.tokens import Encoder
+
+WEIGHTS = tuple(weight / 15 for weight in (5, 4, 3, 2, 1))
+MAX_WEIGHTED_TOKENS = 16
+
+_WORD = re.compile(r"\S+")
+
+
+class Tokenized:
+    """`ids` is `encode(" " + window)`. A position is named by its offset in the source."""
+
+    def __init__(self, window: Window, encoder: Encoder, weights: Weights) -> None:
+        self.window = window
+        self._text = " " + window.text
+        self._kind = weights
+        self.ids, self._spans = encoder.encode_with_offsets(self._text)
+
+    @cached_property
+    def positions(self) -> dict[int, int]:
+        """From the offset of each space that starts a token and stands before a word, to that token's index."""
+        text, shift = self._text, self.window.start - 1
+        first = max(1, self.window.calls_from - shift)
+        found: dict[int, int] = {}
+        for index, (start, _) in enumerate(self._spans):
+            if start >= first and text[start] == " " and not text[start + 1].isspace():
+                found.setdefault(start + shift, index)
+        return found
+
+    def weights(self, offset: int) -> list[float]:
+        """One weight for each token from the position on."""
+        if self._kind == "tokens":
+            return list(WEIGHTS[: len(self.ids) - self.positions[offset]])
+        return [WEIGHTS[word] for word in self.words(offset) if word < len(WEIGHTS)]
+
+    def words(self, offset: int) -> list[int]:
+        """For each token from the position on, how many words later it stands. White space goes with the next word."""
+        index = self.positions[offset]
+        words = [bisect_right(self._word_ends, start) for start, _ in self._spans[index : index + MAX_WEIGHTED_TOKENS]]
+        return [word - words[0] for word in words]
+
+    @cached_property
+    def _word_ends(self) -> list[int]:
+        return [word.end() for word in _WORD.finditer(self._text)]

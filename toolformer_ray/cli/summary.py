@@ -1,0 +1,87 @@
+"""What a finished run prints: each tool's funnel, a few kept calls, and advice for a tool that kept none."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import pyarrow.parquet as pq
+
+from toolformer_ray.dataset.manifest import read_manifest
+from toolformer_ray.funnel import Drop, Funnel
+from toolformer_ray.storage import Location
+
+EXAMPLES_A_TOOL = 3
+ROWS_SEARCHED = 2000
+
+_LARGER_MODEL = "try a larger model, or more text"
+_ADVICE = {
+    Drop.NOT_PROSE: "the places were in code, links or formulas; use a corpus of prose",
+    Drop.PREDICTABLE: "the model already predicts those words; use text where the tool has something to add",
+    Drop.MALFORMED: "the model did not write the call's syntax; add demonstrations, or try a larger model",
+    Drop.DUPLICATE: _LARGER_MODEL,
+    Drop.LOOK_AHEAD: "the inputs used words from after the call; write demonstrations that do not",
+    Drop.INVALID_ARGUMENTS: "the inputs did not fit the tool's parameters; add demonstrations, or try a larger model",
+    Drop.TOOL_FAILED: "try one of its calls with `toolformer call`",
+    Drop.NO_RESULT: "the tool had no answers; try one with `toolformer call`, and check what its data covers",
+    Drop.NO_EVIDENCE: "no result bore on the words after it; use more text, or text that the tool knows about",
+    Drop.COINCIDENCE: "the matches looked like chance; use text that states its operands",
+    Drop.TOO_LONG: "lower method.window_tokens, or shorten the tool's results",
+    Drop.NON_FINITE: "the model gave no usable probabilities; set engine.dtype to float32",
+    Drop.BELOW_THRESHOLD: "`toolformer report` shows the near misses, and `toolformer refilter` can lower the threshold",
+}
+
+
+def print_summary(run: Location) -> None:
+    manifest = read_manifest(run)
+    counts = manifest["documents"]
+    print(
+        f"{counts['read']:,} documents read: {counts['annotated']:,} with calls, {counts['no_call']:,} without, "
+        f"{counts['rejected']:,} rejected. {manifest['model_tokens']:,} model tokens."
+    )
+    examples = _examples(run)
+    for name, data in manifest["tools"].items():
+        funnel = Funnel.from_json({key: data[key] for key in vars(Funnel())})
+        print(f"\n{name}", *funnel_lines(funnel), *examples.get(name, ()), sep="\n  ")
+        if not funnel.kept:
+            print(f"  Nothing kept: {advice(funnel)}.")
+    print(f"\nC* is in {run}")
+
+
+def funnel_lines(funnel: Funnel) -> Iterator[str]:
+    def drops(dropped: Counter[str]) -> Iterator[str]:
+        return (f"{-dropped[reason]:>11,}   {reason.replace('_', ' ')}" for reason in Drop if dropped[reason])
+
+    yield f"{funnel.windows:>11,} windows in {funnel.documents:,} documents"
+    yield f"{funnel.positions:>11,} positions"
+    yield from drops(funnel.positions_dropped)
+    yield f"{funnel.candidates:>11,} candidates ({funnel.executed:,} calls executed)"
+    yield from drops(funnel.dropped)
+    yield f"{funnel.kept:>11,} kept"
+
+
+def advice(funnel: Funnel) -> str:
+    """The step at which the last candidates died, and what to try."""
+    if not funnel.documents:
+        return "no document has the fields that the tool reads; a date comes from the URL, or from --date-column"
+    if not funnel.windows:
+        return "no window passed the paper's heuristic for this tool; use more text, or --recipe guided"
+    if not funnel.positions:
+        return "no position in the text called for this tool; use more text, or lower the tool's sampling_threshold"
+    dropped = funnel.dropped if funnel.candidates else funnel.positions_dropped
+    last = [reason for reason in Drop if dropped[reason]][-1]
+    return f"the last {dropped[last]:,} died at `{last.replace('_', ' ')}`: {_ADVICE.get(last, _LARGER_MODEL)}"
+
+
+def _examples(run: Location) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for info in sorted((run / "data").children(), key=lambda each: each.base_name)[:1]:
+        with (run / "data" / info.base_name).open() as file:
+            batch = next(pq.ParquetFile(file).iter_batches(ROWS_SEARCHED, columns=["text", "calls"]), None)
+        for row in batch.to_pylist() if batch else ():
+            for call in {call["tool"]: call for call in row["calls"]}.values():
+                lines = found.setdefault(call["tool"], [])
+                if len(lines) < EXAMPLES_A_TOOL:
+                    passage = row["text"][max(0, call["start"] - 90) : call["end"] + 30]
+                    printable = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", passage)
+                    lines.append(f"gain {call['gain']:.2f}: …{printable}…")
+    return found

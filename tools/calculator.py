@@ -1,0 +1,91 @@
+"""Calculator: the four operations, exactly. Under `guided` it solves for each number of the text from earlier ones."""
+
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from itertools import permutations
+
+from toolformer_ray import Arguments, KnownAnswer, Proposal, Settings, Site, Tool, Window
+from toolformer_tools.arithmetic import calculate
+from toolformer_tools.quantities import quantities
+from toolformer_tools.solver import is_rounded, operands_before, solve
+
+_NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
+_RESULT_CUE = re.compile(r"(?:=|equals|equal to|total of|average of) ?[$€£]?\d")
+
+
+def _calculate(calls: Sequence[Arguments]) -> list[str | None]:
+    return [calculate(call["expression"]) for call in calls]
+
+
+def _propose(window: Window) -> Iterator[Proposal]:
+    text = window.text
+    found = quantities(text)
+    for index, target in enumerate(found):
+        offset = window.start + target.start - 1
+        if not target.in_digits or target.kind == "factor" or offset < window.calls_from or index == 0:
+            continue
+        if text[target.start - 1] == " ":
+            operands = operands_before(text, found[:index], target.start)
+            for expression in solve(target, operands, is_rounded(text, target)):
+                yield Proposal(offset, expression)
+
+
+def _writable(site: Site, input: str) -> bool:
+    return True
+
+
+def _evidence(site: Site, input: str, result: str) -> bool:
+    """The next word is the result, to as many places as the text gives."""
+    stated = _NUMBER.search(site.after.split(maxsplit=1)[0].replace("$.", "0."))
+    if not stated:
+        return False
+    places = min(2, len(stated[0].partition(".")[2]))
+    return abs(float(result) - float(stated[0].replace(",", ""))) <= 0.5 * 10.0**-places + 1e-9
+
+
+def _heuristic(window: Window) -> bool:
+    """The paper's rules: an arithmetic triple, a cue such as "total of", or one in a hundred with three numbers."""
+    text = window.text
+    if _RESULT_CUE.search(text):
+        return True
+    numbers = [float(each.replace(",", "")) for each in _NUMBER.findall(text)]
+    if len(numbers) < 3:
+        return False
+    rounded = [round(each, 2) for each in numbers]
+    present = set(rounded)
+    for i, j in permutations(range(len(numbers)), 2):
+        a, b = numbers[i], numbers[j]
+        for value in (round(each, 2) for each in (a + b, a * b, a / b if b else -1)):
+            if value in present and rounded.count(value) > (value == rounded[i]) + (value == rounded[j]):
+                return True
+    return zlib.crc32(text.encode()) % 100 == 0
+
+
+calculator = Tool(
+    name="Calculator",
+    description="Works out an arithmetic expression with + - * / and brackets.",
+    parameters={
+        "type": "object",
+        "properties": {"expression": {"type": "string"}},
+        "required": ["expression"],
+        "additionalProperties": False,
+    },
+    demonstrations=(
+        "The hall has 14 rows of 22 seats, so it holds [Calculator(14 * 22)] 308 people. With 35 seats empty, "
+        "there were [Calculator(308 - 35)] 273 in the audience.",
+        "We walked 9 km on Friday, 17 km on Saturday and 6 km on Sunday, [Calculator(9 + 17 + 6)] 32 km in all.",
+        "The bill came to $96, and the four of us paid [Calculator(96 / 4)] $24 each.",
+        "A coat costs $140. The shop takes 15% off, a saving of [Calculator(140 * 0.15)] $21.",
+        "The farm kept 58 ewes and twice as many lambs. That is [Calculator(58 * 2)] 116 lambs, and "
+        "[Calculator(58 + 116)] 174 animals.",
+    ),
+    open=lambda: _calculate,
+    settings=Settings(sampling_threshold=0.0, positions=20, samples=10, threshold=0.5, max_call_tokens=24, min_odds=-3),
+    propose=_propose,
+    writable=_writable,
+    evidence=_evidence,
+    heuristic=_heuristic,
+    known_answer=KnownAnswer("400 / 1400", "0.29"),
+    batch_size=1024,
+)
