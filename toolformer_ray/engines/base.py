@@ -4,6 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from toolformer_ray.errors import RunError
+
+
+class EngineDied(RunError):
+    """The engine can answer no more requests. Only a new one helps."""
+
 
 @dataclass
 class Usage:

@@ -1,0 +1,1 @@
+"""The torch engine: any transformers causal model, in this process."""

@@ -1,0 +1,46 @@
+"""What a request may ask. Checked before it joins a batch, so that a bad one fails alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+MAX_IDS = 20  # in a row, and in a step's top
+
+
+@dataclass(frozen=True)
+class Limits:
+    context_length: int
+    vocabulary: int
+
+    def check_logprobs(self, tokens: Sequence[int], start: int, ids: Sequence[Sequence[int]]) -> None:
+        self._check_prompt(tokens, room=1)
+        if start < 1 or start + len(ids) - 1 > len(tokens):
+            raise ValueError(f"{len(ids)} rows from start={start} do not fit {len(tokens)} tokens; rows start at 1")
+        if (widest := max(map(len, ids), default=0)) > MAX_IDS:
+            raise ValueError(f"a row has {widest} ids; ask for at most {MAX_IDS}")
+        self._check_ids([each for row in ids for each in row])
+
+    def check_generate(self, tokens: Sequence[int], n: int, max_tokens: int, temperature: float, top: int) -> None:
+        self._check_prompt(tokens, room=max_tokens)
+        if n < 1 or max_tokens < 1:
+            raise ValueError(f"n={n} and max_tokens={max_tokens} must both be at least 1")
+        if not temperature >= 0:
+            raise ValueError(f"temperature={temperature} must be 0 or more")
+        if not 0 <= top <= MAX_IDS:
+            raise ValueError(f"top_logprobs={top} must be from 0 to {MAX_IDS}")
+
+    def _check_prompt(self, tokens: Sequence[int], room: int) -> None:
+        if not tokens:
+            raise ValueError("the prompt is empty; begin it with the start token")
+        if len(tokens) + room > self.context_length:
+            raise ValueError(
+                f"{len(tokens)} tokens and {room} to predict exceed the context of {self.context_length}; "
+                "shorten the prompt or the window"
+            )
+        self._check_ids(tokens)
+
+    def _check_ids(self, ids: Sequence[int]) -> None:
+        if ids and not 0 <= min(ids) <= max(ids) < self.vocabulary:
+            raise ValueError(
+                f"ids from {min(ids)} to {max(ids)} do not fit a vocabulary of {self.vocabulary}; "
+                "use the model's own tokenizer"
+            )
