@@ -1,0 +1,36 @@
+"""Guards for the folders that `refilter` and `export` write to."""
+
+import os
+from contextlib import suppress
+
+from toolformer_ray.errors import UserError
+from toolformer_ray.storage import Location
+
+
+def remove(file: Location) -> None:
+    with suppress(FileNotFoundError):
+        file.fs.delete_file(file.path)
+
+
+def _real(location: Location) -> tuple[str, str]:
+    local = location.fs.type_name == "local"
+    return location.fs.type_name, f"{os.path.realpath(location.path) if local else location.path.rstrip('/')}/"
+
+
+def claim(out: Location, source: Location, marker: str, content: bytes) -> None:
+    """Takes a new or empty folder, or one whose marker says that the same kind of command made it."""
+    (out_kind, out_path), (source_kind, source_path) = _real(out), _real(source)
+    inside = out_path.startswith((f"{source_path}data/", f"{source_path}shards/"))
+    if out_kind == source_kind and (out_path == source_path or inside):
+        raise UserError(f"--out {out} would write over the run that is being read; choose a new folder")
+    if out.info().is_file:
+        raise UserError(f"--out {out} is a file; choose a new folder")
+    if (out / marker).exists() and (out / marker).read_bytes() == content:
+        return
+    # A hidden file that starts with the marker's name is what a kill leaves of writing it.
+    if any(not info.base_name.startswith(f".{marker}.") for info in out.children()):
+        raise UserError(f"--out {out} already holds other files; choose a new or empty folder")
+    try:
+        (out / marker).write_bytes(content)
+    except OSError as error:
+        raise UserError(f"cannot write to --out {out} ({error}); choose another folder") from None

@@ -1,0 +1,85 @@
+"""Which scored candidates go into C*: thresholds, then one call an offset, then caps.
+
+Every choice depends on the calls and the document's id alone, never on the shard that held them.
+"""
+
+import hashlib
+import heapq
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from toolformer_ray.config import Config, ToolConfig
+from toolformer_ray.funnel import Drop
+from toolformer_ray.records import ScoredCall
+from toolformer_ray.run_record import RunRecord
+
+Rank = tuple[float, float, int]
+Verdict = tuple[ScoredCall, Drop | None]  # None: the call is kept
+
+
+def id_fraction(id: str, purpose: bytes) -> float:
+    """A document's own number in [0, 1), the same in every run and independent between purposes."""
+    digest = hashlib.blake2b(id.encode(), digest_size=6, person=purpose).digest()
+    return int.from_bytes(digest) / (1 << 48)
+
+
+def _rank(id: str, call: ScoredCall) -> Rank:
+    return call.gain, id_fraction(id, b"cap"), -call.offset
+
+
+def _best_first(call: ScoredCall) -> tuple[float, int, str, str, str]:
+    return -call.gain, call.offset, call.tool, call.input, call.result
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Tools go by `Tool.name`."""
+
+    thresholds: Mapping[str, float]
+    caps: Mapping[str, int]
+    max_document_calls: int
+    cutoffs: Mapping[str, Rank] = field(default_factory=dict)  # the last call that each full cap lets in
+
+    @classmethod
+    def of(cls, record: RunRecord, config: Config) -> "Rules":
+        thresholds, caps = {}, {}
+        for tool in record.tools:
+            chosen = config.tools.get(tool.key, ToolConfig())
+            thresholds[tool.name] = tool.settings["threshold"] if chosen.threshold is None else chosen.threshold
+            if chosen.cap is not None:
+                caps[tool.name] = chosen.cap
+        return cls(thresholds, caps, config.output.max_document_calls)
+
+    def judge(self, id: str, candidates: Sequence[ScoredCall], tools: Collection[str]) -> list[Verdict]:
+        """A verdict on each of one document's candidates that belong to `tools`, best first."""
+        verdicts: list[Verdict] = []
+        taken: set[int] = set()
+        for call in sorted((call for call in candidates if call.tool in tools), key=_best_first):
+            drop = None
+            if not call.gain >= self.thresholds[call.tool]:
+                drop = Drop.BELOW_THRESHOLD
+            elif call.offset in taken:
+                drop = Drop.SAME_OFFSET
+            else:
+                taken.add(call.offset)
+                if len(taken) > self.max_document_calls:
+                    drop = Drop.DOCUMENT_CAP
+                elif call.tool in self.cutoffs and _rank(id, call) < self.cutoffs[call.tool]:
+                    drop = Drop.TOOL_CAP
+            verdicts.append((call, drop))
+        return verdicts
+
+    def with_cutoffs(self, judged: Iterable[tuple[str, Sequence[Verdict]]]) -> "Rules":
+        """A cap keeps a tool's highest gains. `judged` is every document's id and verdicts under these rules."""
+        best: dict[str, list[Rank]] = {name: [] for name in self.caps}
+        for id, verdicts in judged:
+            for call, drop in verdicts:
+                if drop is None and (heap := best.get(call.tool)) is not None:
+                    push = heapq.heappush if len(heap) < self.caps[call.tool] else heapq.heappushpop
+                    push(heap, _rank(id, call))
+        return replace(self, cutoffs={name: heap[0] for name, heap in best.items() if len(heap) == self.caps[name]})
+
+
+def kept_calls(verdicts: Iterable[Verdict]) -> list[ScoredCall]:
+    """In the order of the text."""
+    return sorted((call for call, drop in verdicts if drop is None), key=lambda call: call.offset)
