@@ -61,7 +61,7 @@ async def open_engine(config: Config) -> Engine:
     if config.engine.kind == "vllm":
         from toolformer_ray.engines.vllm_engine import load_vllm_engine
 
-        return load_vllm_engine(config)
+        return await asyncio.to_thread(load_vllm_engine, config)
 
     from toolformer_ray.engines.embedded.engine import load_torch_engine
 

@@ -6,6 +6,12 @@ from dataclasses import dataclass
 MAX_IDS = 20  # in a row, and in a step's top
 
 
+def stated_context(model_config: object) -> int:
+    """Recurrent and some ALiBi models state no limit, and get a length that they were commonly trained on."""
+    stated = (getattr(model_config, name, None) for name in ("max_position_embeddings", "max_seq_len"))
+    return next((length for length in stated if length and length > 0), 2048)
+
+
 @dataclass(frozen=True)
 class Limits:
     context_length: int

@@ -1,5 +1,6 @@
 """Checks a model's name and pins its revision, without loading it."""
 
+import json
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
@@ -16,17 +17,30 @@ from huggingface_hub.errors import (
 from toolformer_ray.config import Config
 from toolformer_ray.errors import UserError
 
+_NOT_CAUSAL = ("ForMaskedLM", "ForQuestionAnswering", "Classification")
+
 
 def pin_model(config: Config) -> str | None:
     """The commit that every worker must load, or None for a folder. Offline, it is the commit in the local cache."""
-    model = config.model
-    if Path(model).is_dir():
-        if not (Path(model) / "config.json").is_file():
-            raise UserError(f"the model folder {model} has no config.json; name a folder that save_pretrained wrote")
-        return None
+    local = Path(config.model).is_dir()
+    file = Path(config.model, "config.json") if local else _fetch_config(config)
+    if not file.is_file():
+        raise UserError(f"the model folder {config.model} has no config.json; name one that save_pretrained wrote")
     try:
-        # The cache keeps each file under the commit that it came from.
-        return Path(hf_hub_download(model, "config.json", revision=config.revision)).parent.name
+        settings = json.loads(file.read_bytes())
+    except ValueError as error:
+        raise UserError(f"{file} is not JSON ({error}); save or download the model again") from error
+    # transformers would load half of such a model, or an encoder with a random head, and its losses would be noise.
+    heads = settings.get("architectures") or ()
+    if settings.get("is_encoder_decoder") or (heads and all(head.endswith(_NOT_CAUSAL) for head in heads)):
+        raise UserError(f"{config.model} is not a causal language model; choose one that continues text")
+    return None if local else file.parent.name  # the cache keeps each file under the commit that it came from
+
+
+def _fetch_config(config: Config) -> Path:
+    model = config.model
+    try:
+        return Path(hf_hub_download(model, "config.json", revision=config.revision))
     except GatedRepoError as error:
         raise UserError(f"the model {model} is gated; accept its terms on the Hub, and set HF_TOKEN") from error
     except RevisionNotFoundError as error:
@@ -38,8 +52,8 @@ def pin_model(config: Config) -> str | None:
         ) from error
     except (LocalEntryNotFoundError, HfHubHTTPError) as error:
         raise UserError(
-            f"the model {model!r} is not a folder, is not in the local cache, and the Hugging Face Hub did not give it; "
-            "check the name and the connection"
+            f"the model {model!r} is not a folder, and neither the local cache nor the Hugging Face Hub gave "
+            f"its revision {config.revision or 'main'}; check the name and the connection"
         ) from error
     except EntryNotFoundError as error:
         raise UserError(f"found no config.json for the model {model!r}; check that it names a causal model") from error

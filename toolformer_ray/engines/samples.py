@@ -18,7 +18,7 @@ class Decoder:
     def load(cls, model: str, revision: str | None) -> Self:
         from transformers import AutoTokenizer
 
-        tokenizer = AutoTokenizer.from_pretrained(model, revision=revision)
+        tokenizer = AutoTokenizer.from_pretrained(model, revision=revision, trust_remote_code=False)
         return cls(Encoder(tokenizer.backend_tokenizer, start_id=0).decode, tokenizer.eos_token_id)
 
 

@@ -15,7 +15,7 @@ from toolformer_ray.engines.embedded.jobs import Job, Sampling, Scoring
 from toolformer_ray.engines.embedded.network import Network
 from toolformer_ray.engines.embedded.passes import Budget, PlainPasses, TreePasses
 from toolformer_ray.engines.embedded.sharing import probe_sharing
-from toolformer_ray.engines.limits import Limits
+from toolformer_ray.engines.limits import Limits, stated_context
 from toolformer_ray.engines.samples import Decoder, Draft, sample_seed
 
 GATHER_SECONDS = 0.002  # an idle engine waits this long for the rest of a burst
@@ -32,7 +32,9 @@ def load_torch_engine(config: Config) -> "TorchEngine":
 
     logging.disable_progress_bar()
     options = dict(config.engine.options)
-    model: Any = AutoModelForCausalLM.from_pretrained(config.model, revision=config.revision, dtype=config.engine.dtype)
+    model: Any = AutoModelForCausalLM.from_pretrained(
+        config.model, revision=config.revision, dtype=config.engine.dtype, trust_remote_code=False
+    )
     model.to(options.pop("device", None) or default_device())
     return TorchEngine(model, Decoder.load(config.model, config.revision), **options)
 
@@ -48,9 +50,7 @@ class TorchEngine:
         self, model: Any, decoder: Decoder, *, batch_tokens: int | None = None, cache_tokens: int | None = None
     ) -> None:
         network = Network(model)
-        # Recurrent and ALiBi models state no limit.
-        stated = (getattr(network.config, name, None) for name in ("max_position_embeddings", "max_seq_len"))
-        self.context_length: int = next((length for length in stated if length and length > 0), 2048)
+        self.context_length = stated_context(network.config)
         self.usage = Usage()
         self._limits = Limits(self.context_length, network.vocabulary)
         self._decoder = decoder

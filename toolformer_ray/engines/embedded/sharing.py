@@ -35,7 +35,7 @@ def probe_sharing(network: Network) -> Sharing | None:
 def _probe(network: Network) -> Sharing:
     config = network.config
     kinds = set(getattr(config, "layer_types", None) or ())
-    if kinds - {"full_attention", "sliding_attention"} or getattr(network.model, "_is_stateful", False):
+    if kinds - {"full_attention", "sliding_attention"}:
         raise NotImplementedError("some of its layers are not plain attention")
     tree = TreePasses(network, _TRIAL, _TRIAL.tokens, Usage())
     packed = _trial(tree, network.vocabulary)
