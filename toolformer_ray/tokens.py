@@ -45,7 +45,7 @@ class Encoder:
             return encoder
         from transformers import AutoTokenizer
 
-        loaded: Any = AutoTokenizer.from_pretrained(model, revision=revision)
+        loaded: Any = AutoTokenizer.from_pretrained(model, revision=revision, trust_remote_code=False)
         start_id = loaded.eos_token_id if loaded.bos_token_id is None else loaded.bos_token_id
         if start_id is None or not hasattr(loaded, "backend_tokenizer"):
             raise UserError(f"{model} needs a fast tokenizer with a BOS or EOS token; choose another model")

@@ -15,6 +15,7 @@ class Quantity(NamedTuple):
     end: int
     kind: str  # "plain", "money", "percent", "year", or "factor" for words such as "half" and "twice"
     in_digits: bool
+    unit: str = ""  # the measure that follows, where one does: "hour", "km"
 
 
 _SMALL = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen"
@@ -37,7 +38,7 @@ _DIGITS = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _WORDS = re.compile(
-    rf"""\b(?:(?P<count>a|one|two|three|four|five)[ -](?P<part>{"|".join(_PARTS)})s?(?=[ ](?:of|as|the)\b)
+    rf"""\b(?:(?P<count>a(?=[ ]\w+[ ](?:of|as|the)\b)|one|two|three|four|five)[ -](?P<part>{"|".join(_PARTS)})s?
     |(?P<tens>{"|".join(_TENS)})(?:[ -](?P<ones>{"|".join(list(_UNITS)[:9])}))?
     |(?P<word>{"|".join([*_UNITS, *_GROUPS, *_FACTORS])}))\b(?:[ ](?P<group>hundred|thousand))?
     (?P<percent>[ ]per[ ]?cent\b)?""",
@@ -51,6 +52,23 @@ _LABEL_BEFORE = re.compile(
 )
 _LABEL_AFTER = re.compile(rf" ?(?:{_MONTH}\b|[AaPp]\.?[Mm]\b|o.clock|[-–] ?\d|\d{{3}}\b)")
 _NAME_BEFORE = re.compile(r"[a-z,] [A-Z][A-Za-z]+ $")
+_YEAR_BEFORE = re.compile(r"(?:\b(?i:in|since|by|from|until|year|to|and|before|after)|[,A-Z]\w*) $")
+_CURRENCIES = ("dollar", "euro")
+_SAME_UNIT = {
+    "foot": "feet",
+    "ft": "feet",
+    "min": "minute",
+    "hr": "hour",
+    "lb": "pound",
+    "oz": "ounce",
+    "metre": "meter",
+}
+_UNIT = re.compile(
+    rf"""[ -]?(?:more[ ])?(second|minute|hour|day|week|month|year|inch|yard|mile|[ckm]m|[km]?g|gram|ton|cup|tablespoon
+    |teaspoon|gallon|ml|lit(?:er|re)|degree|cent|million|billion|{"|".join([*_CURRENCIES, *_SAME_UNIT, *_SAME_UNIT.values()])})
+    (?:e?s)?\b""",
+    re.VERBOSE,
+)
 
 
 def quantities(text: str, *, words: bool = True) -> list[Quantity]:
@@ -67,19 +85,25 @@ def _from_digits(match: re.Match[str]) -> Quantity | None:
     if "/" in spelled:
         top, bottom = map(int, spelled.split("/"))
         return Quantity(top / bottom, spelled, start, end, "factor", True) if 0 < top < bottom else None
-    kind = "percent" if match["percent"] else "money" if match["money"] else "plain"
+    unit = _unit_after(text, end)
+    kind = "percent" if match["percent"] else "money" if match["money"] or unit in _CURRENCIES else "plain"
     if kind == "plain":
         near = max(0, start - 16)
         opens_list_item = (start == 0 or text[start - 1] == "\n") and text[end : end + 1] in (".", ")")
         if opens_list_item or _LABEL_BEFORE.search(text, near, start) or _LABEL_AFTER.match(text, end):
             return None
-        if len(match["number"]) == 4 and match["number"].isdigit() and 1700 <= int(spelled) <= 2100:
+        if not unit and len(match["number"]) == 4 and match["number"].isdigit() and _is_year(int(spelled), text, start):
             kind = "year"
         elif _NAME_BEFORE.search(text, near, start) and not text[end + 1 : end + 2].islower():
             return None  # "Windows 10."
     if "." in spelled:
         spelled = ("0" + spelled if spelled[0] == "." else spelled).rstrip("0").rstrip(".")
-    return Quantity(float(spelled), spelled, start, end, kind, True)
+    return Quantity(float(spelled), spelled, start, end, kind, True, unit)
+
+
+def _is_year(number: int, text: str, start: int) -> bool:
+    """A round number such as 2000 is a year only after a word that leads to one."""
+    return 1700 <= number <= 2100 and (number % 50 != 0 or bool(_YEAR_BEFORE.search(text, max(0, start - 16), start)))
 
 
 def _from_words(match: re.Match[str]) -> Quantity:
@@ -92,4 +116,11 @@ def _from_words(match: re.Match[str]) -> Quantity:
         return Quantity(_FACTORS[word["word"]], str(_FACTORS[word["word"]]), *match.span(), "factor", False)
     number = _TENS[word["tens"]] + _UNITS.get(word["ones"], 0) if word["tens"] else (_UNITS | _GROUPS)[word["word"]]
     number *= _GROUPS.get(word["group"], 1)
-    return Quantity(number, str(number), *match.span(), "percent" if word["percent"] else "plain", False)
+    unit = _unit_after(match.string, match.end())
+    kind = "percent" if word["percent"] else "money" if unit in _CURRENCIES else "plain"
+    return Quantity(number, str(number), *match.span(), kind, False, unit)
+
+
+def _unit_after(text: str, end: int) -> str:
+    match = _UNIT.match(text, end)
+    return _SAME_UNIT.get(match[1], match[1]) if match else ""
