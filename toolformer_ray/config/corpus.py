@@ -1,8 +1,11 @@
 """How the input is read and cut into shards."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from toolformer_ray.config.section import FREE, Count, Section, Share
+
+Format = Literal["jsonl", "parquet", "arrow", "csv", "text", "wet"]
 
 
 @dataclass(frozen=True)
@@ -11,7 +14,13 @@ class CorpusConfig(Section):
     id_column: str | None = None
     url_column: str | None = None
     date_column: str | None = None  # without it, a document's date comes from its URL alone
+    date_format: str | None = None  # strptime's, for `date_column`
     keep_columns: tuple[str, ...] = ()
+    format: Format | None = None  # without it, each file's name tells
+    text_unit: Literal["file", "paragraph", "line"] = "file"  # what a document is in a text file
+    quotes: bool = True  # False for a CSV or TSV file in which `"` is an ordinary character
+    subset: str | None = None  # of a Hugging Face dataset
+    split: str | None = None  # of a Hugging Face dataset; without it, the only one, or `train`
     limit: Count | None = None
     shard_docs: Count | None = None
-    max_rejected_share: Share = field(default=0.05, metadata=FREE)
+    max_rejected_share: Share | None = field(default=None, metadata=FREE)  # see `corpus.rejections`

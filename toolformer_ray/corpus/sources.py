@@ -1,0 +1,192 @@
+"""From the inputs as a user types them to the files, or Hugging Face datasets, that they stand for, in a fixed order."""
+
+import json
+import logging
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Protocol
+
+import pyarrow.fs as pafs
+
+from toolformer_ray.config import Config, CorpusConfig
+from toolformer_ray.config.corpus import Format
+from toolformer_ray.corpus.formats import Records, format_of, read_file
+from toolformer_ray.corpus.hub import HubDataset, choose_split, is_hub_name
+from toolformer_ray.errors import UserError
+from toolformer_ray.storage import Location
+
+log = logging.getLogger(__name__)
+
+_WILDCARD = re.compile(r"[*?\[]")
+_ABOUT_THE_DATA = re.compile(
+    r"(readme|licen[cs]e|notice|changelog)(\.md|\.txt)?|(dataset_infos?|manifest)\.json|_success|_(common_)?metadata",
+    re.IGNORECASE,
+)
+_FORMATS = "jsonl, parquet, arrow, csv, text or wet"
+
+
+class Source(Protocol):
+    @property
+    def name(self) -> str:
+        """For messages and rejections. It holds no credentials."""
+
+    @property
+    def stamp(self) -> str | None:
+        """Cheap to get, and different once the content is. None where there is no such thing."""
+
+    def records(self, corpus: CorpusConfig) -> Records: ...
+
+
+@dataclass(frozen=True)
+class File:
+    root: Location  # the input that led here, whose file system and settings apply
+    path: str
+    stamp: str | None
+    format: Format
+
+    @property
+    def name(self) -> str:
+        return _name(self.root, self.path)
+
+    @property
+    def location(self) -> Location:
+        return self.root if self.path == self.root.path else self.root / self.path[len(self.root.path) :].lstrip("/")
+
+    def records(self, corpus: CorpusConfig) -> Records:
+        with self.root.fs.open_input_file(self.path) as file:
+            yield from read_file(file, self.path, self.format, corpus)
+
+
+def find_sources(config: Config) -> list[Source]:
+    if not config.input:
+        raise UserError("no input was given: name a file, a folder, a glob or a Hugging Face dataset")
+    sources: dict[str, Source] = {}
+    for typed in config.input:
+        if is_hub_name(typed):
+            sources.setdefault(typed, HubDataset.find(typed))
+            continue
+        for file in _find_files(typed, config):
+            sources.setdefault(_real(file.root, file.path), file)  # a file that is named twice is read once
+    return list(sources.values())
+
+
+def _name(root: Location, path: str) -> str:
+    scheme, remote, _ = root.uri.partition("://")
+    return f"{scheme}://{path.removeprefix(scheme + '://')}" if remote else path
+
+
+def _real(root: Location, path: str) -> str:
+    return os.path.realpath(path) if isinstance(root.fs, pafs.LocalFileSystem) else _name(root, path.rstrip("/"))
+
+
+def _find_files(typed: str, config: Config) -> list[File]:
+    shown = re.sub(r"(?<=://)[^/]*@|\?[^/]*=.*", "", typed)
+    try:
+        root, pattern = _split_glob(typed)
+        search = _Search(root, config)
+        files = list(search.matches(root.info(), pattern) if pattern else search.named(root.info()))
+    except (OSError, ValueError, ImportError) as error:
+        raise UserError(f"cannot read the input {shown}: {' '.join(str(error).split())}") from None
+    if not files and not pattern and not root.exists():
+        raise UserError(f"the input {shown} does not exist: check the path")
+    if not files:
+        raise UserError(
+            f"the input {shown} has no file of a known format: check the path, or set corpus.format to {_FORMATS}"
+        )
+    if search.skipped:
+        log.warning("Skipped %d files of no known format, such as %s", len(search.skipped), search.skipped[0])
+    return files
+
+
+def _split_glob(typed: str) -> tuple[Location, list[str]]:
+    """The folder above the first wildcard, and the pattern for each level below it."""
+    path, query = typed, ""
+    if "://" in typed and (match := re.search(r"\?\w+=.*", typed)):
+        path, query = typed[: match.start()], match[0]
+    parts = path.rstrip("/").split("/")
+    start = 3 if "://" in typed else 0
+    first = next((index for index in range(start, len(parts)) if _WILDCARD.search(parts[index])), None)
+    if first is None or os.path.exists(os.path.expanduser(typed)):
+        return Location.of(typed), []
+    return Location.of("".join(f"{part}/" for part in parts[:first]) + query), parts[first:]
+
+
+class _Search:
+    """Walks one input, past hidden files and the folders that runs have written."""
+
+    def __init__(self, root: Location, config: Config) -> None:
+        self.root, self.corpus = root, config.corpus
+        out = Location.of(config.out) if config.out else None
+        self.out = _real(out, out.path) if out else None
+        self.skipped: list[str] = []
+        self.visited: set[str] = set()
+
+    def named(self, info: pafs.FileInfo) -> Iterator[File]:
+        if info.type != pafs.FileType.Directory:
+            yield from self._file(info)
+        elif _real(self.root, info.path) == self.out:
+            raise UserError(f"{self.out} is both the input and the output: give --out a folder of its own")
+        else:
+            yield from self._folder(info.path, self._children(info.path))
+
+    def matches(self, info: pafs.FileInfo, pattern: list[str]) -> Iterator[File]:
+        if not pattern:
+            yield from self._found(info)
+        elif info.type == pafs.FileType.Directory:
+            children = self._children(info.path)
+            if info.path != self.root.path and self._is_run(info.path, children):
+                return
+            if pattern[0] == "**":
+                yield from self.matches(info, pattern[1:])
+            for name, child in children.items():
+                if fnmatchcase(name, pattern[0]):
+                    yield from self.matches(child, pattern if pattern[0] == "**" else pattern[1:])
+
+    def _found(self, info: pafs.FileInfo) -> Iterator[File]:
+        if info.type != pafs.FileType.Directory:
+            if not _ABOUT_THE_DATA.fullmatch(info.base_name):
+                yield from self._file(info)
+        elif (real := _real(self.root, info.path)) not in self.visited:  # links can form a loop
+            self.visited.add(real)
+            if not self._is_run(info.path, children := self._children(info.path)):
+                yield from self._folder(info.path, children)
+
+    def _folder(self, path: str, children: dict[str, pafs.FileInfo]) -> Iterator[File]:
+        if "dataset_dict.json" in children:
+            split = choose_split(self._json(children["dataset_dict.json"])["splits"], self.corpus, path)
+            yield from self._folder(f"{path}/{split}", self._children(f"{path}/{split}"))
+        elif "state.json" in children and "dataset_info.json" in children:
+            # A saved dataset lists its files; others beside them are caches that repeat its rows.
+            for name in (each["filename"] for each in self._json(children["state.json"])["_data_files"]):
+                if name not in children:
+                    raise UserError(f"the saved dataset {path} lacks its file {name}: save or copy it again")
+                yield from self._file(children[name])
+        else:
+            for child in children.values():
+                yield from self._found(child)
+
+    def _file(self, info: pafs.FileInfo) -> Iterator[File]:
+        if info.type == pafs.FileType.NotFound:
+            return
+        if kind := self.corpus.format or format_of(info.base_name):
+            yield File(self.root, info.path, f"{info.size} {info.mtime_ns}" if info.mtime_ns else None, kind)
+        else:
+            self.skipped.append(_name(self.root, info.path))
+
+    def _children(self, path: str) -> dict[str, pafs.FileInfo]:
+        infos = sorted(self.root.fs.get_file_info(pafs.FileSelector(path)), key=lambda info: info.base_name)
+        return {info.base_name: info for info in infos if not info.base_name.startswith((".", "__MACOSX"))}
+
+    def _is_run(self, path: str, children: dict[str, pafs.FileInfo]) -> bool:
+        if _real(self.root, path) == self.out:
+            return True
+        if "shards" in children and self.root.fs.get_file_info(f"{path}/shards/plan.json").is_file:
+            return True
+        return "manifest.json" in children and {"format_version", "tools"} <= set(self._json(children["manifest.json"]))
+
+    def _json(self, info: pafs.FileInfo) -> dict:
+        with self.root.fs.open_input_file(info.path) as file:
+            return json.loads(file.read())
