@@ -1,14 +1,21 @@
-"""A path on any file system that pyarrow reaches, with writes that are whole or absent."""
+"""A path on any file system that pyarrow or fsspec reaches, with writes that are whole or absent."""
 
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
+from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 import pyarrow as pa
 import pyarrow.fs as pafs
+
+from toolformer_ray.errors import SetupError, UserError
+
+_URI = re.compile(r"(?P<scheme>[^/]+)://(?P<login>[^/]*@)?(?P<host>[^/?]*)(?P<path>.*?)(?P<query>\?\w+=.*)?", re.DOTALL)
+_NATIVE = ("s3", "gs", "gcs", "hdfs", "viewfs", "abfs", "abfss")  # pyarrow's own; any other scheme goes to fsspec
 
 
 @dataclass(frozen=True)
@@ -20,17 +27,41 @@ class Location:
     @classmethod
     def of(cls, path: "str | os.PathLike[str]") -> "Location":
         text = os.fspath(path)
-        return cls(text.rstrip("/") if "://" in text else os.path.abspath(os.path.expanduser(text)))
+        if text.startswith("file://"):
+            text = unquote(text.removeprefix("file://"))
+        if parts := _URI.fullmatch(text):
+            return cls(text[: parts.end("path")].rstrip("/") + (parts["query"] or ""))
+        return cls(os.path.abspath(os.path.expanduser(text)))
 
     def __truediv__(self, name: str) -> "Location":
-        return Location(f"{self.uri}/{name}")
+        end = parts.end("path") if (parts := _URI.fullmatch(self.uri)) else len(self.uri)
+        return Location(f"{self.uri[:end]}/{name}{self.uri[end:]}")
 
     def __str__(self) -> str:
-        return self.uri
+        """For messages: without a password or a query, which may hold a token."""
+        if not (parts := _URI.fullmatch(self.uri)):
+            return self.uri
+        login = parts["login"] or ""
+        return f"{parts['scheme']}://{'' if ':' in login else login}{parts['host']}{parts['path']}"
 
-    @cached_property
+    @property
+    def is_local(self) -> bool:
+        return not _URI.fullmatch(self.uri)
+
+    @property
     def _resolved(self) -> tuple[pafs.FileSystem, str]:
-        return pafs.FileSystem.from_uri(self.uri) if "://" in self.uri else (pafs.LocalFileSystem(), self.uri)
+        if not (parts := _URI.fullmatch(self.uri)):
+            return pafs.LocalFileSystem(), self.uri
+        try:
+            if parts["scheme"] not in _NATIVE:
+                return _through_fsspec(self.uri)
+            fs, root = _native(parts["scheme"], self.uri[: parts.end("host")], parts["query"] or "")
+        except (ImportError, OSError) as error:
+            raise SetupError(f"cannot reach {self}: {error}") from None
+        except ValueError as error:
+            cause = str(error).replace(self.uri[: parts.end("host")], "")
+            raise UserError(f"cannot open {self}: {cause}. Check the path") from None
+        return fs, root.rstrip("/") + parts["path"]
 
     @property
     def fs(self) -> pafs.FileSystem:
@@ -59,15 +90,13 @@ class Location:
     @contextmanager
     def writer(self) -> Iterator[pa.NativeFile]:
         """The file appears under its name only if the block ends well: by a rename, or by one upload."""
-        if not isinstance(self.fs, pafs.LocalFileSystem):
+        if not self.is_local:
             buffer = pa.BufferOutputStream()
             yield buffer
-            with self.fs.open_output_stream(self.path, compression=None) as file:
-                file.write(buffer.getvalue())
+            self._upload(buffer.getvalue())
             return
-        folder, name = os.path.split(self.path)
-        os.makedirs(folder, exist_ok=True)
-        hidden = os.path.join(folder, f".{name}.{uuid.uuid4().hex}")
+        os.makedirs(os.path.dirname(self.path), exist_ok=True)
+        hidden = self._hidden_path()
         try:
             with pa.OSFile(hidden, "wb") as file:
                 yield file
@@ -80,3 +109,43 @@ class Location:
     def write_bytes(self, data: bytes) -> None:
         with self.writer() as file:
             file.write(data)
+
+    def remove(self) -> None:
+        """Deletes the file, if there is one."""
+        with suppress(FileNotFoundError):
+            self.fs.delete_file(self.path)
+
+    def _hidden_path(self) -> str:
+        folder, _, name = self.path.rpartition("/")
+        return f"{folder}/.{name}.{uuid.uuid4().hex}"
+
+    def _upload(self, data: pa.Buffer) -> None:
+        fs, path = self._resolved
+        # Elsewhere (HDFS, SFTP) a reader may see a file while it grows, and its folder must exist.
+        whole = fs.type_name in ("s3", "gcs")
+        target = path if whole else self._hidden_path()
+        if not whole:
+            fs.create_dir(path.rpartition("/")[0])
+        with fs.open_output_stream(target, compression=None) as file:
+            file.write(data)
+        if not whole:
+            fs.move(target, path)
+
+
+@cache
+def _native(scheme: str, root: str, query: str) -> tuple[pafs.FileSystem, str]:
+    """One client a bucket, as making one costs a request."""
+    options = dict(parse_qsl(query.removeprefix("?")))
+    if scheme == "s3":
+        # Told neither, pyarrow asks Amazon for the bucket's region, even where the store is somebody else's.
+        if endpoint := os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"):
+            options.setdefault("endpoint_override", endpoint)
+        options.setdefault("allow_delayed_open", "true")  # a small file is then one request
+    return pafs.FileSystem.from_uri(f"{root}/?{urlencode(options, quote_via=quote)}".removesuffix("?"))
+
+
+def _through_fsspec(uri: str) -> tuple[pafs.FileSystem, str]:
+    from fsspec.core import url_to_fs
+
+    fs, path = url_to_fs(uri)
+    return pafs.PyFileSystem(pafs.FSSpecHandler(fs)), path

@@ -1,0 +1,117 @@
+"""`toolformer annotate`: check, plan, run the missing shards, publish."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from toolformer_ray.cluster.annotation import Annotation
+from toolformer_ray.cluster.folder import PROGRESS, check_folder, locked, note_state
+from toolformer_ray.cluster.ledger import Ledger, Spoiled
+from toolformer_ray.cluster.progress import Progress
+from toolformer_ray.cluster.resume import as_recorded, check_record, freeze_record
+from toolformer_ray.cluster.session import job_session
+from toolformer_ray.cluster.shipping import with_shipped_code
+from toolformer_ray.cluster.spec import JobSpec
+from toolformer_ray.config import Config
+from toolformer_ray.config.loading import config_to_json
+from toolformer_ray.corpus.plan import Plan, check_input, discard_staging, freeze_plan, restore_staging
+from toolformer_ray.dataset.publish import publish
+from toolformer_ray.dataset.shards import read_record
+from toolformer_ray.engines.choice import resolve_engine
+from toolformer_ray.engines.models import pin_model
+from toolformer_ray.errors import RunError, UserError
+from toolformer_ray.plugins import load_object
+from toolformer_ray.run_record import RunRecord
+from toolformer_ray.storage import Location
+from toolformer_ray.toolbox.loading import load_tools, tool_record
+from toolformer_ray.toolspec import Tool
+
+log = logging.getLogger(__name__)
+
+
+def annotate(config: Config) -> dict[str, Any]:
+    """Runs or resumes the job, and returns its manifest."""
+    if not config.out:
+        raise UserError("the job has no run folder; give --out DIR")
+    run = Location.of(config.out)
+    with storage_errors():
+        check_folder(run)
+        inputs = check_input(config)
+        tools = load_tools(with_shipped_code(config))
+        config = resolved(as_recorded(config, read_record(run)))
+        with locked(run):
+            config = as_recorded(config, read_record(run))  # another driver may have begun the run meanwhile
+            ledger: Ledger | None = None
+            if check_record(run, config, _record(config, tools, 0)):
+                plan = freeze_plan(config, run)
+                ledger = _ledger(run, plan, config, tools)
+                ledger.load()
+                log.info("resuming: %d of %d shards are done", len(ledger.done), ledger.shards)
+            if ledger is None or not ledger.complete:
+                config, ledger = _run_shards(run, config, tools, inputs, (plan, ledger) if ledger else None)
+            try:
+                ledger.check()
+            except Spoiled as error:
+                ledger.remove_condemned(())
+                note_state(run, "stopped", str(error))
+                raise
+            manifest = publish(run, config)
+            discard_staging(run)
+            return manifest
+
+
+def resolved(config: Config) -> Config:
+    """With the model pinned and the recipe's defaults spelled out. Fails at once on a wrong model or engine."""
+    if ":" in config.engine.kind:
+        load_object(with_shipped_code(config).engine.kind)
+    elif config.engine.kind != "auto":
+        resolve_engine(config.engine, gpu=False)
+    method = replace(config.method, weights=config.weights, context_tokens=config.context_tokens)
+    return replace(config, revision=pin_model(config), method=method)
+
+
+@contextmanager
+def storage_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RunError(f"a read or write failed: {error}. Put that right, then run the same command again") from error
+
+
+def _run_shards(
+    run: Location,
+    config: Config,
+    tools: Mapping[str, Tool],
+    inputs: list[Location],
+    resumed: tuple[Plan, Ledger] | None,
+) -> tuple[Config, Ledger]:
+    with job_session(config, tools) as session:
+        from toolformer_ray.cluster.driver import Driver
+
+        config = session.config
+        note_state(run, "planning")
+        plan = resumed[0] if resumed else freeze_plan(config, run)
+        restore_staging(config, run)
+        ledger = resumed[1] if resumed else _ledger(run, plan, config, tools)
+        record = _record(config, tools, len(plan.shards))
+        job = JobSpec(config, paths=tuple(each.uri for each in (run / PROGRESS, *inputs[:1], *inputs[-1:])))
+        method = partial(Annotation, run, record, plan.column_types)
+        log.info("%d documents in %d shards; %s on %s", plan.documents, ledger.shards, config.model, config.engine.kind)
+        progress = Progress(run, ledger, plan.documents)
+        with progress.shown():
+            # Settings freeze only once they have loaded a model, so that a mistake in them can be put right.
+            freeze = partial(freeze_record, run, config, record)
+            Driver(job, method, plan.shards, session.pools, ledger, progress, session.gpu).run(on_first_worker=freeze)
+            freeze()  # for a plan with no shards
+    return config, ledger
+
+
+def _record(config: Config, tools: Mapping[str, Tool], shards: int) -> RunRecord:
+    return RunRecord(config_to_json(config), [tool_record(key, tool) for key, tool in tools.items()], shards)
+
+
+def _ledger(run: Location, plan: Plan, config: Config, tools: Mapping[str, Tool]) -> Ledger:
+    return Ledger(run, len(plan.shards), config, {key: tool.name for key, tool in tools.items()})

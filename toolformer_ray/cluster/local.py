@@ -1,0 +1,88 @@
+"""Joins a Ray cluster, or starts a private one that listens on loopback only and contacts nothing.
+
+Ray reads some settings as it is imported, so import it, and the modules that define actors, inside the session.
+"""
+
+import logging
+import os
+import secrets
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from unittest.mock import patch
+
+from toolformer_ray.errors import SetupError, UserError
+
+LOOPBACK = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this is what binds every port to 127.0.0.1
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or, under `uv run`, each worker rebuilds the environment
+}
+
+_token = secrets.token_hex(32)  # one a process, as Ray keeps the first that it reads
+
+
+@contextmanager
+def ray_session(address: str | None, runtime_env: dict[str, Any] | None = None) -> Iterator[None]:
+    """A Ray that the caller has already started is used as it is, and left running."""
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        yield
+        return
+    with ExitStack() as stack:
+        if address is None:
+            _start(stack)
+        else:
+            _join(stack, address, runtime_env)
+        yield
+
+
+def _start(stack: ExitStack) -> None:
+    _set_environment(stack, LOOPBACK | {"RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _token)})
+    import ray
+    from ray._private import node, ray_constants
+
+    # In case the caller had imported Ray before.
+    stack.enter_context(patch.multiple(ray_constants, ENABLE_RAY_CLUSTER=False, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False))
+    # Not under TMPDIR, which can be too long for the path of a socket.
+    folder = tempfile.mkdtemp(prefix="toolformer-", dir=os.environ.get("RAY_TMPDIR", "/tmp"))
+    stack.callback(shutil.rmtree, folder, ignore_errors=True)
+    stack.callback(ray.shutdown)
+    # The API server probes cloud metadata addresses even with no dashboard, and the monitor serves only autoscaling.
+    with patch.multiple(node.Node, start_api_server=_nothing, start_monitor=_nothing):
+        ray.init(
+            address="local",
+            include_dashboard=False,
+            object_store_memory=256 << 20,  # only descriptors and tool calls pass through it
+            logging_level=logging.ERROR,
+            _temp_dir=folder,
+        )
+
+
+def _join(stack: ExitStack, address: str, runtime_env: dict[str, Any] | None) -> None:
+    if "://" in address:
+        raise UserError(f"{address} is not a Ray head's HOST:PORT; to go through the Jobs API, use `toolformer submit`")
+    _set_environment(stack, {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"})
+    import ray
+
+    stack.callback(ray.shutdown)
+    try:
+        ray.init(address=address, runtime_env=runtime_env, logging_level=logging.ERROR)
+    except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+        raise SetupError(f"cannot join the Ray cluster at {address}: {' '.join(str(error).split())}") from None
+
+
+def _set_environment(stack: ExitStack, values: dict[str, str]) -> None:
+    for name, value in values.items():
+        if name in os.environ:
+            stack.callback(os.environ.__setitem__, name, os.environ[name])
+        else:
+            stack.callback(os.environ.pop, name, None)
+        os.environ[name] = value
+
+
+def _nothing(*arguments: object, **keywords: object) -> None:
+    pass

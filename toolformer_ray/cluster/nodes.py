@@ -1,0 +1,32 @@
+"""What an actor checks and sets on the node where it lands."""
+
+import os
+import socket
+from collections.abc import Iterable
+
+from toolformer_ray.errors import SetupError
+from toolformer_ray.storage import Location
+
+
+def check_paths(paths: Iterable[str]) -> None:
+    for location in map(Location.of, paths):
+        try:
+            cause = "" if location.exists() else "it is not there"
+        except OSError as error:
+            cause = str(error)
+        if cause:
+            raise SetupError(
+                f"the node {socket.gethostname()} cannot see {location}: {cause}. "
+                "Put it on storage that every node mounts at that path, or give a URI and each node its credentials"
+            )
+
+
+def use_cores(share: float) -> None:
+    """Ray gives an actor one thread unless it reserves CPUs, and on a small machine reserving them starves the rest."""
+    import ray
+
+    node = ray.get_runtime_context().get_node_id()
+    cores = next(each["Resources"].get("CPU", 1) for each in ray.nodes() if each["NodeID"] == node)
+    if hasattr(os, "sched_getaffinity"):
+        cores = min(cores, len(os.sched_getaffinity(0)))
+    os.environ["OMP_NUM_THREADS"] = str(max(1, int(cores * share)))

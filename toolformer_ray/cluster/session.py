@@ -1,0 +1,75 @@
+"""A job's time on Ray: the cluster joined or started, the user's code shipped, the tool actors up and checked."""
+
+import logging
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from toolformer_ray.cluster.local import ray_session
+from toolformer_ray.cluster.shipping import job_has_working_dir, stage
+from toolformer_ray.cluster.spec import JobSpec
+from toolformer_ray.config import Config
+from toolformer_ray.engines.choice import resolve_engine
+from toolformer_ray.errors import SetupError
+from toolformer_ray.toolspec import Tool
+
+if TYPE_CHECKING:
+    from toolformer_ray.cluster.tool_pools import ToolPools
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Session:
+    config: Config  # with the engine's kind and dtype spelled out
+    gpu: bool
+    pools: "ToolPools"
+
+
+@contextmanager
+def job_session(config: Config, tools: Mapping[str, Tool]) -> Iterator[Session]:
+    address = config.cluster.address
+    with ExitStack() as stack:
+        runtime_env = None
+        if address and not job_has_working_dir():
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            stage(config, Path(folder))
+            runtime_env = {"working_dir": folder}
+        stack.enter_context(ray_session(address, runtime_env))
+
+        import ray
+
+        from toolformer_ray.cluster.tool_pools import ToolPools, tool_specs
+
+        resources = ray.cluster_resources()
+        gpu = config.cluster.gpu
+        if gpu is None:  # a cluster that autoscales may have no GPU yet
+            gpu = bool(resources.get("GPU")) or (address is not None and config.engine.kind == "vllm")
+        config = replace(config, engine=resolve_engine(config.engine, gpu))
+        job = JobSpec(config)
+        pools = ToolPools(job, tool_specs(job, tools, gpu))
+        stack.callback(pools.close, gently=False)
+        if address is None:
+            gpus = config.engine.tensor_parallel_size if gpu else 0
+            _check_fit([*pools.needs, {"GPU": gpus, **config.cluster.resources}], resources)
+        told: set[str] = set()
+        while not pools.checked(timeout=0.5):
+            for missing in set(pools.watch()) - told:
+                log.warning("waiting for %s", missing)
+                told.add(missing)
+        yield Session(config, gpu, pools)
+        pools.close(gently=True)
+
+
+def _check_fit(needs: list[dict[str, float]], resources: Mapping[str, float]) -> None:
+    """No node will ever join a local Ray, so waiting would be for ever."""
+    for name in {name for each in needs for name in each}:
+        if (wanted := sum(each.get(name, 0) for each in needs)) > resources.get(name, 0):
+            raise SetupError(
+                f"one worker and the tool actors need {wanted:g} {name}, and this machine has "
+                f"{resources.get(name, 0):g}; give a cluster's --address, or lower what `cluster`, "
+                "engine.tensor_parallel_size and the tools' `pool` ask for"
+            )

@@ -1,0 +1,101 @@
+"""Stages this package and the user's own code as a Ray `working_dir`, for nodes that have neither."""
+
+import hashlib
+import json
+import os
+import shutil
+import sys
+import sysconfig
+from collections.abc import Callable
+from dataclasses import replace
+from importlib.metadata import entry_points, version
+from importlib.util import find_spec
+from pathlib import Path
+
+from toolformer_ray.config import Config
+from toolformer_ray.errors import UserError
+
+_ROOT = Path(__file__).parents[2]  # on a node, the unpacked working_dir
+_OURS = ("toolformer_ray", "toolformer_tools")
+_GROUP = "toolformer_ray.tools"
+
+
+def job_has_working_dir() -> bool:
+    """Whether this process is a Ray job whose submitter has shipped its code already."""
+    job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}"))
+    return bool(job.get("runtime_env", {}).get("working_dir"))
+
+
+def stage(config: Config, folder: Path) -> None:
+    """Call it once the tools are loaded: the local modules that they imported go too, and no other file of the user."""
+    sources = [source for source in _sources(config) if source.endswith(".py")]
+    for source in sources:
+        _copy(Path(source), folder / _staged_name(source))
+    homes = {Path.cwd(), *(Path(source).resolve().parent for source in sources)}
+    points = [point for point in entry_points(group=_GROUP) if point.name in config.tools]
+    named = [source for source in _sources(config) if source not in sources] + [point.module for point in points]
+    needed = {name.partition(".")[0] for name in named}
+    for name in {*_OURS, *needed, *(name for name in list(sys.modules) if "." not in name)}:
+        path = _path_of(name)
+        beside = path is not None and path.parent in homes and path.name.removesuffix(".py") == name
+        if path and (name in _OURS or ((name in needed or beside) and not _is_installed(path))):
+            _copy(path, folder / (name + ("" if path.is_dir() else path.suffix)))
+    for extra in config.cluster.ship:
+        _copy(Path(extra), folder / Path(extra).name)
+    # Entry points are read from a distribution's metadata, and the package may not be installed on the nodes.
+    metadata = folder / "toolformer_ray-0.dist-info"
+    metadata.mkdir()
+    (metadata / "METADATA").write_text(
+        f"Metadata-Version: 2.1\nName: toolformer-ray\nVersion: {version('toolformer-ray')}\n"
+    )
+    (metadata / "entry_points.txt").write_text(f"[{_GROUP}]\n" + "".join(f"{p.name} = {p.value}\n" for p in points))
+
+
+def with_shipped_code(config: Config) -> Config:
+    """The config with each `path.py:name` pointing at its shipped copy, where there is one."""
+
+    def shipped(reference: str) -> str:
+        source, _, name = reference.rpartition(":")
+        copy = _ROOT / _staged_name(source)
+        return f"{copy}:{name}" if source.endswith(".py") and copy.is_file() else reference
+
+    return _map_sources(config, shipped)
+
+
+def _map_sources(config: Config, change: Callable[[str], str]) -> Config:
+    tools = {key: replace(tool, source=tool.source and change(tool.source)) for key, tool in config.tools.items()}
+    return replace(config, tools=tools, engine=replace(config.engine, kind=change(config.engine.kind)))
+
+
+def _sources(config: Config) -> list[str]:
+    references = [config.engine.kind, *(tool.source or "" for tool in config.tools.values())]
+    return [reference.rpartition(":")[0] for reference in references if ":" in reference]
+
+
+def _staged_name(source: str) -> str:
+    return f"_files/{hashlib.sha256(source.encode()).hexdigest()[:12]}/{Path(source).name}"
+
+
+def _path_of(name: str) -> Path | None:
+    try:
+        spec = find_spec(name)
+    except (ImportError, ValueError):
+        return None
+    if spec is None:
+        return None
+    found = next(iter(spec.submodule_search_locations or ()), spec.origin if spec.has_location else None)
+    return Path(found).resolve() if found else None
+
+
+def _is_installed(path: Path) -> bool:
+    return "site-packages" in path.parts or path.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve())
+
+
+def _copy(source: Path, target: Path) -> None:
+    if not source.exists():
+        raise UserError(f"there is no {source} to ship to the cluster; check the path in the job file")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir():  # hidden files are where secrets are kept
+        shutil.copytree(source, target, ignore=shutil.ignore_patterns(".*", "__pycache__"), dirs_exist_ok=True)
+    else:
+        shutil.copyfile(source, target)
