@@ -4,7 +4,6 @@ import logging
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
-from itertools import zip_longest
 from typing import Any
 
 from toolformer_ray.config import Config, CorpusConfig
@@ -38,7 +37,7 @@ def check_sources(frozen: Sequence[Fingerprint], sources: Sequence[Source], corp
     if len(sources) != len(frozen):
         odd = sorted({each.name for each in frozen} ^ {each.name for each in sources})[0]
         raise _changed(f"it had {len(frozen)} files and has {len(sources)}, see {odd}")
-    for old, source in zip_longest(frozen, sources):
+    for old, source in zip(frozen, sources, strict=True):
         if source.stamp is not None and (source.name, source.stamp) == (old.name, old.stamp):
             continue
         log.info("Comparing %s with the plan", source.name)

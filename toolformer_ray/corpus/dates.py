@@ -22,7 +22,7 @@ _IN_URL = [
         rf"/{_DAY}[/-](?P<month>[a-z]{{3,9}})[/-]{_YEAR}{_SEGMENT_END}",
     )
 ]
-_PATH = re.compile(r"(?:[^/?#]*//)?[^/?#]*([^?#]*)")
+_AROUND_PATH = re.compile(r"^(?:[^/?#]*//)?[^/?#]*|[?#].*")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)|((?:19|20)\d\d)(\d\d)(\d\d)(?:$|T|\d{6}$)")
 _UNIX_TIME = re.compile(r"(?!19|20)(\d{9,10})(?:\d{3}|\.\d+)?")  # 2024010112 could be a date and an hour
 _MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "unknown"})
@@ -34,7 +34,7 @@ class AmbiguousDate(ValueError):
 
 def date_in_url(url: str) -> str | None:
     """Reads the path alone: a date in the host or the query is that of an event or a search, not of the page."""
-    path = unquote(_PATH.findall(url)[0])
+    path = unquote(_AROUND_PATH.sub("", url))
     for pattern in _IN_URL:
         for match in pattern.finditer(path):
             month = int(match["month"]) if match["month"].isdigit() else _NAMES.month(match["month"])

@@ -6,7 +6,7 @@ A reader raises when it cannot tell where the next record starts, so that a dama
 import csv
 import io
 import lzma
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain, groupby, islice
 from typing import IO, Any
@@ -14,12 +14,12 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic_core import from_json
-from warcio.archiveiterator import WARCIterator
 
 from toolformer_ray.config import CorpusConfig
 from toolformer_ray.config.corpus import Format
 from toolformer_ray.corpus import rejections
 from toolformer_ray.corpus.columns import fold, text_columns, used_columns
+from toolformer_ray.corpus.wet import read_wet
 from toolformer_ray.errors import UserError
 
 Records = Iterator[tuple[int, dict[str, Any] | str]]
@@ -48,10 +48,9 @@ def read_file(file: pa.NativeFile, name: str, kind: Format, corpus: CorpusConfig
     if kind == "arrow":
         return _read_arrow(file, corpus)
     name, codec = _uncompressed(name)
-    raw = lzma.LZMAFile(file) if codec == "xz" else pa.CompressedInputStream(file, codec) if codec else file
-    stream = io.BufferedReader(raw, 1 << 20)
+    stream = io.BufferedReader(_decompressed(file, codec), 1 << 20)
     if kind == "wet":
-        return _read_wet(stream)
+        return enumerate(read_wet(stream), 1)
     # Bytes that are not UTF-8 become surrogates, which cost the record that holds them and not the whole file.
     text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape")
     if kind == "jsonl":
@@ -63,6 +62,12 @@ def read_file(file: pa.NativeFile, name: str, kind: Format, corpus: CorpusConfig
 def _uncompressed(name: str) -> tuple[str, str | None]:
     stem, _, suffix = name.lower().rpartition(".")
     return (stem, _CODECS[suffix]) if suffix in _CODECS else (name.lower(), None)
+
+
+def _decompressed(file: pa.NativeFile, codec: str | None) -> Any:
+    if codec == "xz":
+        return lzma.LZMAFile(file)
+    return pa.CompressedInputStream(file, codec) if codec else file
 
 
 def _lines(text: IO[str]) -> Iterator[str]:
@@ -170,24 +175,6 @@ def _read_text(text: IO[str], corpus: CorpusConfig) -> Records:
             if paragraph.tell() <= rejections.MAX_CHARACTERS + 1:
                 paragraph.write(line)
         yield first, {"text": paragraph.getvalue().removesuffix("\n")}
-
-
-def _read_wet(stream: IO[bytes]) -> Records:
-    number = 0
-    records = WARCIterator(stream)
-    for record in records:
-        header: Callable[[str], str | None] = record.rec_headers.get_header
-        if record.rec_type == "response":
-            raise UserError("it holds raw pages, not their text; use the crawl's WET files")
-        body = record.raw_stream.read()
-        if str(len(body)) != header("Content-Length"):
-            raise ValueError(f"a record has {len(body)} bytes, and its header says {header('Content-Length')}")
-        if record.rec_type == "conversion":
-            number += 1
-            names = {"id": "Record-ID", "url": "Target-URI", "date": "Date", "language": "Identified-Content-Language"}
-            yield number, {"text": body} | {column: header(f"WARC-{name}") for column, name in names.items()}
-    if records.err_count:
-        raise ValueError("a record is longer than its header says")
 
 
 def _read_parquet(file: pa.NativeFile, corpus: CorpusConfig) -> Records:

@@ -23,14 +23,14 @@ from toolformer_ray.corpus.rejections import check_rejected
 from toolformer_ray.corpus.rows import check_columns
 from toolformer_ray.corpus.scan import Fingerprint, Scan
 from toolformer_ray.corpus.sources import File, find_sources
-from toolformer_ray.corpus.staging import read_group, stage
+from toolformer_ray.corpus.staging import PLAN, STAGING, read_group, stage
 from toolformer_ray.errors import RunError, UserError
 from toolformer_ray.records import Document, Rejection
 from toolformer_ray.storage import Location
 
 log = logging.getLogger(__name__)
 
-_PLAN, _STAGING, _CLAIMS = "shards/plan.json", "shards/input", "shards/claims"
+_CLAIMS = "shards/claims"
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ def check_input(config: Config) -> list[Location]:
 
 def freeze_plan(config: Config, run: Location) -> Plan:
     """Makes the plan, or loads the frozen one and refuses a changed input."""
-    made = not (run / _PLAN).exists() and _make_plan(config, run)
+    made = not (run / PLAN).exists() and _make_plan(config, run)
     stored = _read(run)
     if not made:
         check_settings(stored["settings"], config)
@@ -94,13 +94,13 @@ def locate(run: Location, shard: Shard, document_id: str) -> tuple[str, int]:
 
 def discard_staging(run: Location) -> None:
     """Frees the staged copy of the input, and whatever killed attempts left. The plan stays."""
-    _remove(run / _STAGING)
+    _remove(run / STAGING)
 
 
 def restore_staging(config: Config, run: Location) -> None:
     """Stages the input again if a piece is gone, as when a complete run has more to do."""
     stored = _read(run)
-    folder = run / _STAGING / stored["attempt"]
+    folder = run / STAGING / stored["attempt"]
     if {f"{piece}.parquet" for piece, *_ in stored["groups"]} <= {each.base_name for each in folder.children()}:
         return
     scan = Scan(find_sources(config), config.corpus)
@@ -114,7 +114,7 @@ def _make_plan(config: Config, run: Location) -> bool:
     """False if another driver's plan came first."""
     scan, attempt = Scan(find_sources(config), config.corpus), uuid.uuid4().hex[:12]
     check_columns(scan.sources, config.corpus)
-    folder, first = run / _STAGING / attempt, False
+    folder, first = run / STAGING / attempt, False
     try:
         groups = stage(scan.tables(), folder, config.corpus.shard_docs)
         rejected, causes = scan.rejections.counts.total(), scan.rejections.describe()
@@ -137,7 +137,7 @@ def _make_plan(config: Config, run: Location) -> bool:
             # Sorting by a hash shuffles alike under every version of every library.
             "groups": sorted(groups, key=lambda each: xxhash.xxh3_64_digest(repr((config.seed, *each[:2])).encode())),
         }
-        (run / _PLAN).write_bytes(json.dumps(stored, separators=(",", ":")).encode())
+        (run / PLAN).write_bytes(json.dumps(stored, separators=(",", ":")).encode())
         if rejected:
             log.warning("Rejected %s of %s records: %s", f"{rejected:,}", f"{scan.records:,}", causes)
     return first
@@ -154,24 +154,26 @@ def _claim(run: Location, digest: str) -> bool:
     Object stores offer pyarrow no exclusive write. So a driver leaves a claim and then lists the claims: of two with
     different plans, at least one sees the other.
     """
-    if (run / _PLAN).exists():
+    if (run / PLAN).exists():
         return False
     claim = run / _CLAIMS / digest
     claim.write_bytes(digest.encode())
     if all(each.base_name == digest or each.base_name.startswith(".") for each in (run / _CLAIMS).children()):
-        return not (run / _PLAN).exists()
-    with suppress(FileNotFoundError):
-        claim.fs.delete_file(claim.path)
-    raise UserError(f"another job is planning a different input or settings in {run}: give --out a new folder")
+        return not (run / PLAN).exists()
+    claim.remove()
+    raise UserError(
+        f"another job has claimed {run} for a different input or settings: give --out a new folder, "
+        f"or delete {run / _CLAIMS} if that job is gone"
+    )
 
 
 def _read(run: Location) -> dict[str, Any]:
     try:
-        return json.loads((run / _PLAN).read_bytes())
+        return json.loads((run / PLAN).read_bytes())
     except FileNotFoundError:
         raise UserError(f"{run} holds no plan: it is no run folder, or its run is still reading the input") from None
     except ValueError:
-        raise UserError(f"{run / _PLAN} is damaged: restore it, or give --out a new folder") from None
+        raise UserError(f"{run / PLAN} is damaged: restore it, or give --out a new folder") from None
 
 
 def _plan(stored: dict[str, Any]) -> Plan:
@@ -183,11 +185,11 @@ def _plan(stored: dict[str, Any]) -> Plan:
 
 def _rows(run: Location, shard: Shard) -> list[dict[str, Any]]:
     try:
-        return read_group(run / _STAGING / shard.attempt, shard.piece, shard.group).to_pylist()
+        return read_group(run / STAGING / shard.attempt, shard.piece, shard.group).to_pylist()
     except (OSError, pa.ArrowInvalid) as error:
         raise RunError(
             f"cannot read the staged input of shard {shard.number} ({error}): run the command again, "
-            f"and if this repeats, first delete {run / _STAGING}"
+            f"and if this repeats, first delete {run / STAGING}"
         ) from error
 
 

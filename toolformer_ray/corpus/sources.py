@@ -1,4 +1,4 @@
-"""From the inputs as a user types them to the files, or Hugging Face datasets, that they stand for, in a fixed order."""
+"""From the inputs as a user types them to their files or Hugging Face datasets, in a fixed order."""
 
 import json
 import logging
@@ -15,6 +15,7 @@ from toolformer_ray.config import Config, CorpusConfig
 from toolformer_ray.config.corpus import Format
 from toolformer_ray.corpus.formats import Records, format_of, read_file
 from toolformer_ray.corpus.hub import HubDataset, choose_split, is_hub_name
+from toolformer_ray.corpus.staging import PLAN, STAGING
 from toolformer_ray.errors import UserError
 from toolformer_ray.storage import Location
 
@@ -53,11 +54,11 @@ class File:
 
     @property
     def location(self) -> Location:
-        return self.root if self.path == self.root.path else self.root / self.path[len(self.root.path) :].lstrip("/")
+        return _location(self.root, self.path)
 
     def records(self, corpus: CorpusConfig) -> Records:
         with self.root.fs.open_input_file(self.path) as file:
-            yield from read_file(file, self.path, self.format, corpus)
+            yield from read_file(file, self.name, self.format, corpus)
 
 
 def find_sources(config: Config) -> list[Source]:
@@ -73,17 +74,21 @@ def find_sources(config: Config) -> list[Source]:
     return list(sources.values())
 
 
+def _location(root: Location, path: str) -> Location:
+    below = path[len(root.path) :].strip("/")
+    return root / below if below else root
+
+
 def _name(root: Location, path: str) -> str:
-    scheme, remote, _ = root.uri.partition("://")
-    return f"{scheme}://{path.removeprefix(scheme + '://')}" if remote else path
+    return str(_location(root, path))
 
 
 def _real(root: Location, path: str) -> str:
-    return os.path.realpath(path) if isinstance(root.fs, pafs.LocalFileSystem) else _name(root, path.rstrip("/"))
+    return os.path.realpath(path) if root.is_local else _name(root, path)
 
 
 def _find_files(typed: str, config: Config) -> list[File]:
-    shown = re.sub(r"(?<=://)[^/]*@|\?[^/]*=.*", "", typed)
+    shown = typed if "://" not in typed else Location.of(typed)
     try:
         root, pattern = _split_glob(typed)
         search = _Search(root, config)
@@ -171,7 +176,7 @@ class _Search:
     def _file(self, info: pafs.FileInfo) -> Iterator[File]:
         if info.type == pafs.FileType.NotFound:
             return
-        if kind := self.corpus.format or format_of(info.base_name):
+        if kind := self.corpus.format or format_of(_name(self.root, info.path)):
             yield File(self.root, info.path, f"{info.size} {info.mtime_ns}" if info.mtime_ns else None, kind)
         else:
             self.skipped.append(_name(self.root, info.path))
@@ -183,9 +188,10 @@ class _Search:
     def _is_run(self, path: str, children: dict[str, pafs.FileInfo]) -> bool:
         if _real(self.root, path) == self.out:
             return True
-        if "shards" in children and self.root.fs.get_file_info(f"{path}/shards/plan.json").is_file:
+        if "shards" in children and any((_location(self.root, path) / each).exists() for each in (PLAN, STAGING)):
             return True
-        return "manifest.json" in children and {"format_version", "tools"} <= set(self._json(children["manifest.json"]))
+        manifest = self._json(children["manifest.json"]) if {"manifest.json", "data"} <= children.keys() else {}
+        return "format_version" in manifest and "tools" in manifest
 
     def _json(self, info: pafs.FileInfo) -> dict:
         with self.root.fs.open_input_file(info.path) as file:

@@ -15,6 +15,8 @@ import pyarrow.parquet as pq
 from toolformer_ray.errors import UserError
 from toolformer_ray.storage import Location
 
+PLAN, STAGING = "shards/plan.json", "shards/input"  # in a run folder
+
 _LARGEST_SHARD = 500_000  # characters: a billion tokens make about 8,000 shards
 _BATCHABLE_SHARD = 16_000  # under this an engine's batches run thin
 _FEW_SHARDS, _MANY_SHARDS = 16, 128
