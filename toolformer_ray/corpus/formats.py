@@ -18,7 +18,7 @@ from pydantic_core import from_json
 from toolformer_ray.config import CorpusConfig
 from toolformer_ray.config.corpus import Format
 from toolformer_ray.corpus import rejections
-from toolformer_ray.corpus.columns import fold, text_columns, used_columns
+from toolformer_ray.corpus.columns import fold, named_columns, text_columns, used_columns
 from toolformer_ray.corpus.wet import read_wet
 from toolformer_ray.errors import UserError
 
@@ -56,7 +56,9 @@ def read_file(file: pa.NativeFile, name: str, kind: Format, corpus: CorpusConfig
     if kind == "jsonl":
         is_array = name.endswith(".json") and stream.peek().lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[")
         return _read_json_array(text) if is_array else _read_json_lines(text)
-    return _read_csv(text, corpus) if kind == "csv" else _read_text(text, corpus)
+    if kind == "csv":
+        return _read_csv(text, "\t,;|" if name.endswith(".tsv") else ",\t;|", corpus)
+    return _read_text(text, corpus)
 
 
 def _uncompressed(name: str) -> tuple[str, str | None]:
@@ -65,6 +67,8 @@ def _uncompressed(name: str) -> tuple[str, str | None]:
 
 
 def _decompressed(file: pa.NativeFile, codec: str | None) -> Any:
+    if codec and not file.size():
+        raise ValueError("it has no bytes")
     if codec == "xz":
         return lzma.LZMAFile(file)
     return pa.CompressedInputStream(file, codec) if codec else file
@@ -107,13 +111,13 @@ def _read_json_array(text: IO[str]) -> Records:
         yield number, value if isinstance(value, dict) else rejections.NOT_OBJECT
 
 
-def _read_csv(text: IO[str], corpus: CorpusConfig) -> Records:
+def _read_csv(text: IO[str], separators: str, corpus: CorpusConfig) -> Records:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_LINE))
     lines = _lines(text)
     head = list(islice(lines, 20))
     if not any(line.strip() for line in head):
         return
-    skipped, separator, header = _find_header(head, corpus)
+    skipped, separator, header = _find_header(head, separators, corpus)
     names = [name for name in header if fold(name) in used_columns(corpus)]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise UserError(f"its header has the column {repeated[0]!r} twice; rename one of them")
@@ -141,12 +145,12 @@ def _read_csv(text: IO[str], corpus: CorpusConfig) -> Records:
         ) from None
 
 
-def _find_header(head: list[str], corpus: CorpusConfig) -> tuple[int, str, list[str]]:
+def _find_header(head: list[str], separators: str, corpus: CorpusConfig) -> tuple[int, str, list[str]]:
     """The separator is the one that makes the text column appear. Only titles and comments may come before it."""
     wanted = {fold(name) for path in text_columns(corpus) for name in (path, path.partition(".")[0])}
     seen: list[str] = []
     for number, line in enumerate(head):
-        splits = {mark: next(csv.reader([line], delimiter=mark, skipinitialspace=True), []) for mark in ",\t;|"}
+        splits = {mark: next(csv.reader([line], delimiter=mark, skipinitialspace=True), []) for mark in separators}
         for separator, cells in splits.items():
             if wanted & set(map(fold, cells)):
                 return number, separator, [cell.strip() for cell in cells]
@@ -200,8 +204,8 @@ def _columns_to_read(schema: pa.Schema, corpus: CorpusConfig) -> list[str]:
     """Only those in use, unless a name may be wrong: the message then lists them all."""
     used, there = used_columns(corpus), {fold(name) for name in schema.names}
     has_text = any(fold(path.partition(".")[0]) in there for path in text_columns(corpus))
-    is_plain = used == used_columns(CorpusConfig()) or used - used_columns(CorpusConfig()) <= there
-    return [name for name in schema.names if fold(name) in used or not (has_text and is_plain)]
+    has_named = all(fold(path.partition(".")[0]) in there for _, path in named_columns(corpus))
+    return [name for name in schema.names if fold(name) in used or not (has_text and has_named)]
 
 
 def _batch_records(batch: pa.RecordBatch) -> list[dict[str, Any] | str]:

@@ -1,0 +1,103 @@
+import uuid
+from types import SimpleNamespace
+
+import fsspec
+import pytest
+
+from tests.corpus.helpers import ROWS, job, json_lines, plain, read, texts, write
+from toolformer_ray.corpus.plan import check_input
+from toolformer_ray.errors import UserError
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name in ("b.jsonl", "a.jsonl", "deep/er/c.jsonl", ".cache/d.jsonl", "README.md", "logo.png"):
+        write(tmp_path / "in" / name, [{"text": name[-7]}])
+    return tmp_path / "in"
+
+
+def test_a_folder_gives_its_data_files_in_order_and_names_what_it_skips(folder, caplog):
+    assert texts(folder) == ["a", "b", "c"]
+    assert "logo.png" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("glob", "found"), [("*.jsonl", "ab"), ("**/*.jsonl", "abc"), ("d*/*/?.jsonl", "c"), ("*", "abc")]
+)
+def test_globs_match_as_in_a_shell(folder, glob, found):
+    assert texts(folder / glob) == list(found)
+
+
+def test_a_file_that_is_reached_twice_is_read_once(folder):
+    (folder / "loop").symlink_to(folder)
+    assert texts(folder / "b.jsonl", folder) == ["b", "a", "c"]
+
+
+@pytest.mark.parametrize("glob", ["", "**/*"])
+def test_run_folders_inside_the_input_are_not_input(folder, glob):
+    write(folder / "out/notes.jsonl", ROWS)
+    for out in ("out", "out", "second"):
+        assert texts(folder / glob, out=folder / out) == ["a", "b", "c"]
+
+
+def test_the_input_folder_cannot_be_the_output(folder):
+    with pytest.raises(UserError, match="both the input and the output"):
+        read(folder, out=folder)
+
+
+@pytest.mark.parametrize(("name", "cause"), [("no.jsonl", "not exist"), ("*.csv", "no file"), ("logo.png", "format")])
+def test_a_wrong_path_is_refused(folder, name, cause):
+    with pytest.raises(UserError, match=cause):
+        check_input(job(folder / name))
+
+
+def test_files_without_a_suffix_are_read_in_the_given_format(tmp_path):
+    write(tmp_path / "part-00000", ROWS)
+    write(tmp_path / "_SUCCESS", b"done")
+    assert plain(tmp_path, format="jsonl") == ROWS
+
+
+def test_input_and_run_folder_may_be_on_an_fsspec_file_system():
+    root = f"memory://{uuid.uuid4().hex}"
+    fsspec.filesystem("memory").pipe(
+        {f"{root}/in/1.jsonl": json_lines(ROWS[:1]), f"{root}/in/2.jsonl": json_lines(ROWS[1:])}
+    )
+    for typed in ("in/*.jsonl", "in"):
+        assert plain(f"{root}/{typed}", out=f"{root}/in/out") == ROWS
+    assert [each.uri for each in check_input(job(f"{root}/in"))] == [f"{root}/in/1.jsonl", f"{root}/in/2.jsonl"]
+
+
+def test_a_saved_dataset_gives_one_split_without_its_caches(tmp_path):
+    from datasets import Dataset, DatasetDict
+
+    splits = DatasetDict(train=Dataset.from_list(ROWS[:2]), test=Dataset.from_list(ROWS[2:]))
+    splits.save_to_disk(tmp_path, num_shards={"train": 2, "test": 1})
+    first = tmp_path / "train/data-00000-of-00002.arrow"
+    write(tmp_path / "train/cache-1.arrow", first.read_bytes())
+    assert plain(tmp_path) == ROWS[:2]
+    assert plain(tmp_path, split="test") == plain(tmp_path / "test") == ROWS[2:]
+    first.unlink()
+    with pytest.raises(UserError, match=f"lacks its file {first.name}"):
+        read(tmp_path)
+
+
+def test_a_hub_dataset_is_streamed_at_one_revision(tmp_path, monkeypatch):
+    import datasets
+    from huggingface_hub import HfApi
+
+    write(tmp_path / "repo/train.jsonl", ROWS)
+    load, asked = datasets.load_dataset, []
+
+    def load_from_folder(name, subset, revision, streaming):
+        asked.append((name, subset, revision))
+        return load(str(tmp_path / "repo"), streaming=streaming, cache_dir=str(tmp_path / "cache"))
+
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(datasets, "load_dataset", load_from_folder)
+    monkeypatch.setattr(HfApi, "dataset_info", lambda *_, **__: SimpleNamespace(sha="abc"))
+    assert plain("owner/notes", subset="en", limit=2) == ROWS[:2]
+    assert set(asked) == {("owner/notes", "en", "abc")}
+    with pytest.raises(UserError, match="one of train"):
+        read("owner/notes", split="dev")
+    with pytest.raises(UserError, match="does not exist: check the path"):
+        read("owner/notes.jsonl")
