@@ -1,20 +1,30 @@
 """Run folders made from scored candidates that a test chooses, with no model."""
 
+import asyncio
 import random
 from collections import Counter
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tests import fakes
+from toolformer_ray.annotate.annotator import Annotator
 from toolformer_ray.config.loading import config_to_json, load_config
+from toolformer_ray.dataset.manifest import checksum, read_manifest, write_manifest
 from toolformer_ray.dataset.publish import publish
 from toolformer_ray.dataset.shards import write_record, write_shard
+from toolformer_ray.engines.choice import open_engine
 from toolformer_ray.funnel import Funnel
 from toolformer_ray.records import Document, ScoredCall
 from toolformer_ray.run_record import RunRecord, ShardStats, ToolRecord
 from toolformer_ray.storage import Location
+from toolformer_ray.tokens import Encoder
+from toolformer_ray.toolbox.loading import load_tools, tool_record
+from toolformer_ray.toolbox.running import LocalExecutor
 
 EXPRESSION = {"type": "object", "properties": {"expression": {"type": "string"}}, "required": ["expression"]}
 NO_PARAMETERS = {"type": "object", "properties": {}}
+FAKE_ENGINE = f"{fakes.__file__}:fake_engine"
 SETTINGS = {"threshold": 1.0, "floor": 0.5}
 TOOLS = [
     ToolRecord("calculator", "Calculator", "Does sums.", EXPRESSION, [], "1", "MIT", SETTINGS),
@@ -80,3 +90,38 @@ def published(folder, documents, **settings):
 def rows_of(folder, split="*"):
     files = sorted(folder.glob(f"data/{split}-*.parquet"))
     return sorted((row for file in files for row in pq.read_table(file).to_pylist()), key=lambda row: row["id"])
+
+
+def annotated(folder, rows, **settings):
+    """The method itself over `rows`, in this process, published to `folder`."""
+    config = config_of(**settings)
+    tools = load_tools(config)
+    documents = [Document(row["id"], row["text"], row.get("url"), row.get("date")) for row in rows]
+    stats = ShardStats(documents=len(documents))
+
+    async def annotate():
+        engine, executor = await open_engine(config), LocalExecutor(tools.values())
+        annotator = Annotator(config, list(tools.values()), Encoder.load(config.model), engine, executor)
+        try:
+            return await asyncio.gather(*(annotator.annotate(document, stats) for document in documents))
+        finally:
+            executor.close()
+            await engine.close()
+
+    run = Location.of(folder)
+    write_record(run, RunRecord(config_to_json(config), [tool_record(*each) for each in tools.items()], 1))
+    write_shard(run, 0, list(zip(documents, asyncio.run(annotate()), strict=True)), stats)
+    return publish(run, config)
+
+
+def edit_first_call(folder, **changes):
+    """Adds to fields of one call, and mends the checksum, so that only the content can give the edit away."""
+    manifest = read_manifest(Location.of(folder))
+    file = folder / manifest["files"][0]["path"]
+    table = pq.read_table(file)
+    rows = table.to_pylist()
+    for name, change in changes.items():
+        rows[0]["calls"][0][name] += change
+    pq.write_table(pa.Table.from_pylist(rows, table.schema), file)
+    manifest["files"][0]["sha256"] = checksum(Location.of(file))
+    write_manifest(Location.of(folder), manifest)

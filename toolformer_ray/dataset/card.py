@@ -1,6 +1,8 @@
 """The dataset card. Its header is what makes `datasets.load_dataset(OUT)` give C* and nothing else."""
 
+import hashlib
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import yaml
@@ -13,10 +15,13 @@ CARD = "README.md"
 _LISTED_INPUTS = 20
 
 
-def header(patterns: dict[str, str], **details: Any) -> str:
+def header(patterns: dict[str, str], checksums: Iterable[str], **details: Any) -> str:
     """`patterns` has each split's glob."""
     data_files = [{"split": split, "path": pattern} for split, pattern in patterns.items()]
-    front = details | {"configs": [{"config_name": "default", "data_files": data_files}]}
+    # `datasets` keys its cache on the folder's last name and this header. Without the digest, it would answer with the
+    # rows of any earlier dataset that was also called `out`.
+    description = f"Content digest {hashlib.sha256(' '.join(checksums).encode()).hexdigest()}"
+    front = details | {"configs": [{"config_name": "default", "description": description, "data_files": data_files}]}
     return f"---\n{yaml.safe_dump(front, sort_keys=False)}---\n"
 
 
@@ -39,5 +44,8 @@ def render_card(manifest: Manifest) -> bytes:
         fence="`" * max([3, *(len(run) + 1 for run in re.findall("`+", settings_yaml))]),
     )
     patterns = {name: f"data/{name}-*.parquet" for name in splits}
-    front = header(patterns, task_categories=["text-generation"], tags=["toolformer", "tool-use", "synthetic"])
+    checksums = (entry["sha256"] for entry in files)
+    front = header(
+        patterns, checksums, task_categories=["text-generation"], tags=["toolformer", "tool-use", "synthetic"]
+    )
     return f"{front}\n{body}".encode()

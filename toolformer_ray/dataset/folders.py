@@ -1,20 +1,16 @@
 """Guards for the folders that `refilter` and `export` write to."""
 
 import os
-from contextlib import suppress
 
 from toolformer_ray.errors import UserError
 from toolformer_ray.storage import Location
 
 
-def remove(file: Location) -> None:
-    with suppress(FileNotFoundError):
-        file.fs.delete_file(file.path)
-
-
 def _real(location: Location) -> tuple[str, str]:
-    local = location.fs.type_name == "local"
-    return location.fs.type_name, f"{os.path.realpath(location.path) if local else location.path.rstrip('/')}/"
+    return (
+        location.fs.type_name,
+        f"{os.path.realpath(location.path) if location.is_local else location.path.rstrip('/')}/",
+    )
 
 
 def claim(out: Location, source: Location, marker: str, content: bytes) -> None:

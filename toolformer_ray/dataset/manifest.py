@@ -15,12 +15,13 @@ from toolformer_ray.storage import Location
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+REPORT = "report.html"
 SPLITS = ("train", "validation")
 
 Manifest = dict[str, Any]
 
 _DATA_PATH = re.compile(r"data/(train|validation)-\d+\.parquet")
-_KEYS = ("config", "model", "revision", "files", "documents", "tools", "tool_definitions", "shards")
+_PARTS = {"config": dict, "model": str, "files": list, "documents": dict, "tools": dict, "tool_definitions": dict}
 _BATCH_BYTES = 8 << 20
 
 
@@ -41,11 +42,11 @@ def read_manifest(run: Location) -> Manifest:
     version = manifest.get("format_version") if isinstance(manifest, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise UserError(f"{run} has format version {version}, and this release reads {FORMAT_VERSION}; upgrade it")
-    if version != FORMAT_VERSION or not all(key in manifest for key in _KEYS):
+    if version != FORMAT_VERSION or not all(isinstance(manifest.get(key), kind) for key, kind in _PARTS.items()):
         raise UserError(f"{file} is not a run's manifest; give the --out folder of `toolformer annotate`")
     for entry in manifest["files"]:
-        if not _DATA_PATH.fullmatch(entry["path"]):
-            raise UserError(f"{file} lists {entry['path']!r}, which is no data file of a run; restore the manifest")
+        if not _DATA_PATH.fullmatch(path := str(entry.get("path"))):
+            raise UserError(f"{file} lists {path!r}, which is no data file of a run; restore the manifest")
     return manifest
 
 

@@ -1,7 +1,7 @@
 """From scored shards to C*, its card and its manifest, in two streaming passes: one counts, and one writes.
 
 No lock guards the folder, so a dead driver blocks nobody. Drivers with the same settings write the same bytes. Each
-also reads the folder back after its last write and starts over if it is not whole, so the last to finish leaves it right.
+also reads the folder back after its last write, and starts over if it is not whole: the last to finish leaves it right.
 """
 
 import logging
@@ -20,10 +20,11 @@ from toolformer_ray.calls import Call, insert_calls
 from toolformer_ray.config import Config
 from toolformer_ray.config.loading import config_to_json
 from toolformer_ray.dataset.card import CARD, render_card
-from toolformer_ray.dataset.folders import remove
 from toolformer_ray.dataset.manifest import (
     FORMAT_VERSION,
     MANIFEST,
+    REPORT,
+    SPLITS,
     Manifest,
     file_problem,
     read_manifest,
@@ -43,35 +44,41 @@ from toolformer_ray.storage import Location
 logger = logging.getLogger(__name__)
 
 _ATTEMPTS = 5
+_CANDIDATE_FIELDS = CANDIDATE.names
 
 
 def publish(run: Location, config: Config) -> Manifest:
     """Of `config`, the tools' thresholds and caps and the `output` section decide what is published."""
     for attempt in range(_ATTEMPTS):
-        _publish_once(run, config, rewrite=attempt > 0)
-        manifest = _whole_manifest(run)
-        if manifest and (run / CARD).read_bytes() == render_card(manifest):
-            return manifest
+        with suppress(FileNotFoundError):  # the other driver cleared away a file of ours
+            _publish_once(run, config)
+            manifest = _whole_manifest(run)
+            if manifest and (run / CARD).read_bytes() == render_card(manifest):
+                return manifest
         logger.info("%s changed while it was published; publishing it again", run)
         time.sleep(random.uniform(0, 2**attempt))
     raise RunError(f"another job keeps publishing to {run} with other settings; stop it, and run this one again")
 
 
-def _publish_once(run: Location, config: Config, *, rewrite: bool) -> None:
+def _publish_once(run: Location, config: Config) -> None:
     scored = ScoredRun.open(run, config)
     tally = Tally(scored)
     plan = plan_splits(_count(scored, tally, config.output.keep_no_call), config.output.validation_share)
     manifest = _describe(scored, config) | tally.to_json() | {"validation_share": plan.validation_share}
-    previous = None if rewrite else _whole_manifest(run)
+    previous = _whole_manifest(run)
     if previous and _content(previous) == _content(manifest):
         manifest["files"] = previous["files"]
     else:
-        remove(run / MANIFEST)
+        (run / MANIFEST).remove()
+        (run / REPORT).remove()
         manifest["files"] = _write_data(scored, plan, config)
         for path in unlisted_files(run, manifest):
-            remove(run / path)
+            (run / path).remove()
     (run / CARD).write_bytes(render_card(manifest))
     write_manifest(run, manifest)
+    for info in (run / "data").children():
+        if info.base_name.startswith(tuple(f".{split}-" for split in SPLITS)):  # half written by a killed driver
+            (run / f"data/{info.base_name}").remove()
 
 
 def _whole_manifest(run: Location) -> Manifest | None:
@@ -154,9 +161,6 @@ def _merged(shard: JudgedShard, rows: list[int]) -> pa.Table:
             if field.name not in C_STAR.names:
                 result = result.append_column(field, values)
     return result
-
-
-_CANDIDATE_FIELDS = CANDIDATE.names
 
 
 def _merge(source: str, calls: list[ScoredCall]) -> tuple[str, list[tuple[Any, ...]]]:

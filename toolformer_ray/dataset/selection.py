@@ -7,6 +7,7 @@ import hashlib
 import heapq
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Generic, TypeVar
 
 from toolformer_ray.config import Config, ToolConfig
 from toolformer_ray.funnel import Drop
@@ -15,6 +16,7 @@ from toolformer_ray.run_record import RunRecord
 
 Rank = tuple[float, float, int]
 Verdict = tuple[ScoredCall, Drop | None]  # None: the call is kept
+T = TypeVar("T")
 
 
 def id_fraction(id: str, purpose: bytes) -> float:
@@ -83,3 +85,20 @@ class Rules:
 def kept_calls(verdicts: Iterable[Verdict]) -> list[ScoredCall]:
     """In the order of the text."""
     return sorted((call for call, drop in verdicts if drop is None), key=lambda call: call.offset)
+
+
+class Sample(Generic[T]):
+    """A uniform sample of calls, of bounded size, that does not depend on the order in which they come."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._heap: list[tuple[float, int, T]] = []
+        self._offered = 0
+
+    def offer(self, id: str, offset: int, item: T) -> None:
+        self._offered += 1
+        push = heapq.heappush if len(self._heap) < self._size else heapq.heappushpop
+        push(self._heap, (id_fraction(f"{offset} {id}", b"sample"), self._offered, item))
+
+    def items(self) -> list[T]:
+        return [item for _, _, item in sorted(self._heap)]

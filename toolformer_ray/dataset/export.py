@@ -1,0 +1,186 @@
+"""C* in the formats that trainers take: one format a folder, and one file for each data file of the run."""
+
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import pyarrow as pa
+
+from toolformer_ray.dataset import formats
+from toolformer_ray.dataset.card import CARD, header
+from toolformer_ray.dataset.examples import cut_document
+from toolformer_ray.dataset.folders import claim
+from toolformer_ray.dataset.formats import PROMPT, Markers, Row
+from toolformer_ray.dataset.manifest import Manifest, checksum, file_problem, read_manifest, read_rows
+from toolformer_ray.dataset.pages import render
+from toolformer_ray.dataset.shards import parquet_writer
+from toolformer_ray.errors import UserError
+from toolformer_ray.storage import Location
+from toolformer_ray.tokens import Encoder
+
+OPTIONS = {
+    "messages": ("prompt",),
+    "openai": ("prompt",),
+    "tokens": ("tokenizer", "max_tokens", "mask_results"),
+    "jsonl": Markers._fields,
+}
+MAX_TOKENS = 1024  # the paper's, and where TRL truncates by default
+
+_MARKER = ".exported"
+_EXPORTED_FILE = re.compile(r"(train|validation)-\d+\.(parquet|jsonl)")
+_BATCH_ROWS = 256
+_ROW_GROUP_BYTES = 32 << 20
+
+# As a struct, every turn would have every key and every call every tool's arguments, which breaks chat templates.
+_MESSAGES = pa.schema([("id", pa.string()), ("messages", pa.list_(pa.json_())), ("tools", pa.list_(pa.json_()))])
+_TOKENS = pa.schema([("id", pa.string()), ("input_ids", pa.list_(pa.int32())), ("labels", pa.list_(pa.int32()))])
+
+
+@dataclass(frozen=True)
+class _Format:
+    convert: Callable[[Row], Iterable[Row]]
+    schema: pa.Schema | None  # of a Parquet file; None for JSON Lines
+    settings: dict[str, object]  # for the card
+
+
+def export(
+    run: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    format: str,
+    prompt: str | None = None,
+    tokenizer: str | None = None,
+    max_tokens: int | None = None,
+    mask_results: bool | None = None,
+    call_start: str | None = None,
+    arrow: str | None = None,
+    call_end: str | None = None,
+) -> dict[str, int]:
+    """Returns each split's rows. `OPTIONS` says which format takes which option."""
+    options = {"prompt": prompt, "tokenizer": tokenizer, "max_tokens": max_tokens, "mask_results": mask_results}
+    options |= {"call_start": call_start, "arrow": arrow, "call_end": call_end}
+    given = {name: value for name, value in options.items() if value is not None}
+    if format not in OPTIONS:
+        raise UserError(f"there is no format {format!r}; use one of {', '.join(OPTIONS)}")
+    for name in given.keys() - OPTIONS[format]:
+        takers = " or ".join(each for each in OPTIONS if name in OPTIONS[each])
+        raise UserError(f"--{name.replace('_', '-')} is for --format {takers}, not {format}; leave it out")
+
+    source, target = Location.of(run), Location.of(out)
+    manifest = read_manifest(source)
+    for entry in manifest["files"]:
+        if problem := file_problem(source, entry):
+            raise UserError(f"in {source}, {problem}; restore it, or run the job's command again")
+    if format == "tokens":
+        chosen = _tokens(manifest, tokenizer, MAX_TOKENS if max_tokens is None else max_tokens, bool(mask_results))
+    elif format == "jsonl":
+        markers = Markers(**{name: str(value) for name, value in given.items()})
+        chosen = _Format(lambda row: [formats.with_byte_spans(row, markers)], None, markers._asdict())
+    else:
+        chosen = _chat(manifest, PROMPT if prompt is None else prompt, openai=format == "openai")
+
+    claim(target, source, _MARKER, b"Written by `toolformer export`, which may replace it.\n")
+    return _write_folder(source, manifest, target, format, chosen)
+
+
+def _chat(manifest: Manifest, prompt: str, *, openai: bool) -> _Format:
+    tools = manifest["tool_definitions"]
+    schemas = formats.tool_schemas(tools)
+    schema_texts = [_json(schema) for schema in schemas]
+
+    def convert(row: Row) -> list[Row]:
+        turns = formats.conversation(row, tools, prompt, arguments_as_text=openai)
+        if openai:
+            return [{"messages": turns, "tools": schemas, "parallel_tool_calls": False}]
+        return [{"id": row["id"], "messages": [_json(turn) for turn in turns], "tools": schema_texts}]
+
+    return _Format(convert, None if openai else _MESSAGES, {"prompt": prompt})
+
+
+def _tokens(manifest: Manifest, tokenizer: str | None, max_tokens: int, mask_results: bool) -> _Format:
+    name = tokenizer or manifest["model"]
+    revision = manifest["revision"] if name == manifest["model"] else None
+    try:
+        encoder = Encoder.load(name, revision)
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise UserError(f"cannot load the tokenizer {name} ({cause}); name another with --tokenizer") from None
+
+    def convert(row: Row) -> list[Row]:
+        examples = cut_document(row["text"], row["calls"], encoder, max_tokens=max_tokens, mask_results=mask_results)
+        return [{"id": row["id"], **example} for example in examples]
+
+    settings = {"tokenizer": name, "revision": revision, "max_tokens": max_tokens, "mask_results": mask_results}
+    return _Format(convert, _TOKENS, dict(settings))
+
+
+def _write_folder(
+    source: Location, manifest: Manifest, target: Location, format: str, chosen: _Format
+) -> dict[str, int]:
+    def clear() -> None:
+        (target / CARD).remove()
+        for info in target.children():
+            if _EXPORTED_FILE.fullmatch(info.base_name):
+                (target / info.base_name).remove()
+
+    suffix = "jsonl" if chosen.schema is None else "parquet"
+    counts: Counter[str] = Counter()
+    checksums = []
+    clear()
+    try:
+        for entry in manifest["files"]:
+            name = entry["path"].removeprefix("data/").removesuffix("parquet") + suffix
+            with (target / name).writer() as sink:
+                rows = _converted(source / entry["path"], chosen)
+                written = (
+                    _write_lines(sink, rows) if chosen.schema is None else _write_parquet(sink, rows, chosen.schema)
+                )
+            counts[entry["split"]] += written
+            checksums.append(checksum(target / name))
+    except BaseException:
+        clear()  # the files so far would load as a shorter dataset
+        raise
+    patterns = {split: f"{split}-*.{suffix}" for split in counts}
+    body = render("export.md.j2", run=manifest, format=format, settings=chosen.settings, counts=counts)
+    (target / CARD).write_bytes(f"{header(patterns, checksums)}\n{body}".encode())
+    return dict(counts)
+
+
+def _converted(file: Location, chosen: _Format) -> Iterator[Row]:
+    for row in read_rows(file):
+        try:
+            yield from chosen.convert(row)
+        except UserError as error:
+            raise UserError(f"document {row['id']!r}: {error}") from None
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _write_lines(sink: pa.NativeFile, rows: Iterator[Row]) -> int:
+    count = 0
+    while batch := list(islice(rows, _BATCH_ROWS)):
+        # Escaped, since some line readers also split at U+2028 and U+0085.
+        sink.write("".join(f"{json.dumps(row)}\n" for row in batch).encode())
+        count += len(batch)
+    return count
+
+
+def _write_parquet(sink: pa.NativeFile, rows: Iterator[Row], schema: pa.Schema) -> int:
+    count = size = 0
+    group: list[pa.Table] = []
+    with parquet_writer(sink, schema) as writer:
+        while batch := list(islice(rows, _BATCH_ROWS)):
+            group.append(pa.Table.from_pylist(batch).cast(schema))
+            count, size = count + len(batch), size + group[-1].nbytes
+            if size >= _ROW_GROUP_BYTES:
+                writer.write_table(pa.concat_tables(group))
+                group, size = [], 0
+        if group:
+            writer.write_table(pa.concat_tables(group))
+    return count

@@ -1,0 +1,84 @@
+"""`verify --rescore`: stored losses against the model's own.
+
+A run folder may come from anyone, so it chooses no code: its engine, engine options and tools are never used.
+"""
+
+import asyncio
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from toolformer_ray.annotate.rescore import rescore
+from toolformer_ray.calls import remove_spans
+from toolformer_ray.config import Config
+from toolformer_ray.config.loading import config_from_json
+from toolformer_ray.dataset.manifest import Manifest
+from toolformer_ray.dataset.schema import CANDIDATE
+from toolformer_ray.engines.choice import KINDS, open_engine
+from toolformer_ray.engines.models import pin_model
+from toolformer_ray.errors import UserError
+from toolformer_ray.records import ScoredCall
+from toolformer_ray.tokens import Encoder
+
+FLOAT32_TOLERANCE = 0.01
+HALF_PRECISION_TOLERANCE = 0.25
+
+_LOSSES = ("loss_none", "loss_empty", "loss_result")
+_CALLS_AT_ONCE = 64
+
+
+def differences(
+    manifest: Manifest,
+    sample: Sequence[tuple[dict[str, Any], dict[str, Any]]],
+    model: str | None,
+    engine: str | Mapping[str, Any] | None,
+    tolerance: float | None,
+) -> Iterator[tuple[str, float, float]]:
+    """For each (row, call) of C*: where it is, how far its losses are from the model's, and how far they may be."""
+    if not sample:
+        return
+    config = scoring_config(manifest, model, engine)
+    if tolerance is None:
+        exact = manifest["config"]["engine"]["dtype"] == config.engine.dtype == "float32"
+        tolerance = FLOAT32_TOLERANCE if exact else HALF_PRECISION_TOLERANCE
+    stored = [
+        (
+            remove_spans(row["text"], ((each["start"], each["end"]) for each in row["calls"])),
+            ScoredCall(**{name: call[name] for name in CANDIDATE.names}),
+        )
+        for row, call in sample
+    ]
+    for (row, call), fresh in zip(sample, asyncio.run(_rescore(config, stored)), strict=True):
+        gaps = [abs(call[name] - getattr(fresh, name)) for name in _LOSSES]
+        largest = max(gap if gap >= 0 else float("inf") for gap in gaps)  # `max` would pass over a NaN
+        yield f"document {row['id']!r}, the call at offset {call['offset']}", largest, tolerance
+
+
+def scoring_config(manifest: Manifest, model: str | None, engine: str | Mapping[str, Any] | None) -> Config:
+    """Of the run's settings, only those that define a loss."""
+    stored = manifest["config"]
+    chosen = {"kind": engine} if isinstance(engine, str) else dict(engine or {})
+    if "kind" not in chosen and stored["engine"]["kind"] not in KINDS:
+        raise UserError(
+            f"the run was scored by the engine {stored['engine']['kind']!r}, and code that a run folder names is "
+            "never run. Name that engine yourself with --engine if you trust it, or use --engine auto"
+        )
+    return config_from_json(
+        {
+            "model": model or stored["model"],
+            "revision": stored["revision"] if model in (None, stored["model"]) else None,
+            "recipe": stored["recipe"],
+            "method": {"weights": stored["method"]["weights"]},
+            "engine": {"dtype": stored["engine"]["dtype"]} | chosen,
+        }
+    )
+
+
+async def _rescore(config: Config, calls: list[tuple[str, ScoredCall]]) -> list[ScoredCall]:
+    pin_model(config)  # fails in seconds where the model has moved
+    encoder = Encoder.load(config.model, config.revision)
+    engine = await open_engine(config)
+    try:
+        batches = (calls[start : start + _CALLS_AT_ONCE] for start in range(0, len(calls), _CALLS_AT_ONCE))
+        return [call for batch in batches for call in await rescore(config, encoder, engine, batch)]
+    finally:
+        await engine.close()

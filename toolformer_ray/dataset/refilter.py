@@ -1,0 +1,94 @@
+"""Publishes a finished run again under other thresholds and caps, into a new run folder. No model is loaded."""
+
+import math
+import os
+import shutil
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from toolformer_ray.config import Config
+from toolformer_ray.config.loading import config_from_json
+from toolformer_ray.dataset.folders import claim
+from toolformer_ray.dataset.manifest import MANIFEST, Manifest, checksum, read_manifest
+from toolformer_ray.dataset.publish import publish
+from toolformer_ray.dataset.scan import require_record
+from toolformer_ray.dataset.shards import RECORD
+from toolformer_ray.errors import UserError
+from toolformer_ray.run_record import RunRecord, ToolRecord
+from toolformer_ray.storage import Location
+
+ALL_TOOLS = "*"
+
+_MARKER = ".refiltered"
+_COPIES_AT_ONCE = 8
+
+
+def refilter(
+    run: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    threshold: float | Mapping[str, float] | None = None,
+    cap: int | Mapping[str, int | None] | None = None,
+    **output: Any,
+) -> Manifest:
+    """A number holds for every tool. A mapping goes by tool, with "*" for the others; a cap of None in it lifts one.
+
+    `output` takes the settings of `OutputConfig`, such as `keep_no_call=True`. What is not given stays as in `run`.
+    """
+    source, target = Location.of(run), Location.of(out)
+    settings, record = read_manifest(source)["config"], require_record(source)
+    for tool, value in _by_tool(record, threshold):
+        _check_floor(tool, value)
+        settings["tools"].setdefault(tool.key, {}).update(threshold=value, floor=tool.settings["floor"])
+    for tool, value in _by_tool(record, cap):
+        settings["tools"].setdefault(tool.key, {})["cap"] = value
+    settings["output"] |= {name: value for name, value in output.items() if value is not None}
+    config: Config = config_from_json(settings | {"out": os.fspath(out)})
+
+    claim(target, source, _MARKER, f"From the run whose {RECORD} has SHA-256 {checksum(source / RECORD)}\n".encode())
+    (target / MANIFEST).remove()
+    _copy_folder(source / "shards", target / "shards")
+    return publish(target, config)
+
+
+def _by_tool(record: RunRecord, given: Any) -> list[tuple[ToolRecord, Any]]:
+    if given is None:
+        return []
+    named = dict(given) if isinstance(given, Mapping) else {ALL_TOOLS: given}
+    chosen = [(tool, named[ALL_TOOLS]) for tool in record.tools] if ALL_TOOLS in named else []
+    for name in (name for name in named if name != ALL_TOOLS):
+        matches = [tool for tool in record.tools if name.casefold() in (tool.key.casefold(), tool.name.casefold())]
+        if not matches:
+            raise UserError(f"the run has no tool {name!r}; its tools are {', '.join(t.key for t in record.tools)}")
+        chosen = [each for each in chosen if each[0] is not matches[0]] + [(matches[0], named[name])]
+    return chosen
+
+
+def _check_floor(tool: ToolRecord, threshold: float) -> None:
+    floor = tool.settings["floor"]
+    if not isinstance(threshold, int | float) or not math.isfinite(threshold):
+        raise UserError(f"the threshold for {tool.name} is {threshold!r}; give a number")
+    if threshold < floor:
+        raise UserError(
+            f"a threshold of {threshold:g} is below {tool.name}'s floor of {floor:g}: the run did not finish scoring "
+            f"candidates that could not gain that much, so calls would be missing. Use --threshold {tool.key}={floor:g}"
+            f" or more, or annotate again with --set tools.{tool.key}.floor={threshold:g}"
+        )
+
+
+def _files_in(folder: Location) -> set[str]:
+    found = (info for info in folder.children(recursive=True) if info.is_file and info.base_name[0] != ".")
+    return {info.path.removeprefix(folder.path).lstrip("/") for info in found}
+
+
+def _copy_folder(source: Location, target: Location) -> None:
+    def copy(name: str) -> None:
+        with (source / name).open() as original, (target / name).writer() as duplicate:
+            shutil.copyfileobj(original, duplicate, 8 << 20)
+
+    names = _files_in(source)
+    for name in _files_in(target) - names:
+        (target / name).remove()
+    with ThreadPoolExecutor(_COPIES_AT_ONCE) as pool:
+        list(pool.map(copy, names))

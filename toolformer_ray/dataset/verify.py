@@ -1,0 +1,189 @@
+"""Checks a run folder: checksums, counts that add up, spans that fit, and gains that agree with their losses."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from toolformer_ray.calls import Call, parse_call, remove_spans
+from toolformer_ray.config.loading import config_from_json
+from toolformer_ray.dataset.card import CARD
+from toolformer_ray.dataset.manifest import Manifest, file_problem, read_manifest, read_rows, unlisted_files
+from toolformer_ray.dataset.scan import ScoredRun
+from toolformer_ray.dataset.selection import Sample
+from toolformer_ray.dataset.splits import split_of
+from toolformer_ray.dataset.tally import Tally
+from toolformer_ray.errors import ToolformerError, UserError
+from toolformer_ray.storage import Location
+
+LISTED_PROBLEMS = 50
+
+Row = dict[str, Any]
+
+
+@dataclass
+class Verification:
+    """`problems` has the first 50 of `problem_count`. `notes` says what could not be checked."""
+
+    documents: int = 0
+    calls: int = 0
+    rescored: int = 0
+    largest_difference: float = 0.0  # between a stored loss and its recomputed value
+    problem_count: int = 0
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return not self.problem_count
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def fail(self, problem: str) -> None:
+        self.problem_count += 1
+        if len(self.problems) < LISTED_PROBLEMS:
+            self.problems.append(problem)
+
+
+def verify(
+    run: str | os.PathLike[str],
+    *,
+    rescore: int = 0,
+    model: str | None = None,
+    engine: str | Mapping[str, Any] | None = None,
+    tolerance: float | None = None,
+) -> Verification:
+    """With `rescore`, that many calls are scored again, by the run's model unless `model` says where it is now."""
+    if rescore < 0 or not (tolerance is None or tolerance >= 0):
+        raise UserError(f"--rescore is {rescore} and --tolerance is {tolerance}; neither may be negative")
+    location = Location.of(run)
+    manifest = read_manifest(location)
+    result = Verification()
+    sample: Sample[tuple[Row, Row]] = Sample(rescore)
+    try:
+        _check_data(location, manifest, result, sample if rescore else None)
+        for problem in _count_problems(manifest):
+            result.fail(f"manifest.json: {problem}")
+        _check_shards(location, manifest, result)
+    except (KeyError, TypeError, AttributeError) as error:
+        result.fail(f"manifest.json lacks an entry, or has one of the wrong type: {error!r}")
+    if rescore and not result.ok:
+        result.notes.append("nothing was rescored, as the folder failed the other checks")
+    elif rescore:
+        from toolformer_ray.dataset.recompute import differences
+
+        for where, difference, allowed in differences(manifest, sample.items(), model, engine, tolerance):
+            result.rescored += 1
+            result.largest_difference = max(result.largest_difference, difference)
+            if not difference <= allowed:
+                result.fail(f"{where}: a loss is {difference:.4f} from the model's, and {allowed:g} is allowed")
+    return result
+
+
+def _check_data(
+    run: Location, manifest: Manifest, result: Verification, sample: Sample[tuple[Row, Row]] | None
+) -> None:
+    if not (run / CARD).exists():
+        result.fail(f"{CARD} is missing, and `load_dataset` needs it")
+    for path in unlisted_files(run, manifest):
+        result.fail(f"{path} is not in the manifest")
+    kept: Counter[str] = Counter()
+    annotated = unread = 0
+    for entry in manifest["files"]:
+        path, rows = entry["path"], 0
+        if problem := file_problem(run, entry):
+            result.fail(problem)
+        try:
+            for row in read_rows(run / path):
+                rows += 1
+                annotated += bool(row["calls"])
+                kept.update(call["tool"] for call in row["calls"])
+                for fault in _row_problems(row, entry["split"], manifest):
+                    result.fail(f"{path}, document {row['id']!r}: {fault}")
+                if sample:
+                    for call in row["calls"]:
+                        sample.offer(row["id"], call["offset"], (row, call))
+        except (OSError, pa.ArrowException, ValueError, KeyError, TypeError) as error:
+            unread += 1
+            if not problem:
+                result.fail(f"{path} cannot be read as C*: {error!r}")
+            continue
+        result.documents += rows
+        if rows != entry["rows"]:
+            result.fail(f"{path} has {rows} rows, and the manifest says {entry['rows']}")
+    result.calls = kept.total()
+    if unread:
+        return
+    if annotated != manifest["documents"]["annotated"]:
+        result.fail(f"{annotated} documents have a call, and the manifest says {manifest['documents']['annotated']}")
+    for name, funnel in manifest["tools"].items():
+        if kept[name] != funnel["kept"]:
+            result.fail(f"the data has {kept[name]} calls of {name}, and the manifest says {funnel['kept']}")
+
+
+def _row_problems(row: Row, split: str, manifest: Manifest) -> Iterator[str]:
+    text, calls = row["text"], row["calls"]
+    if split_of(row["id"], manifest["validation_share"]) != split:
+        yield f"its id does not belong in the {split} split"
+    if len(calls) > manifest["config"]["output"]["max_document_calls"]:
+        yield f"its {len(calls)} calls are over the document cap"
+    source = remove_spans(text, ((call["start"], call["end"]) for call in calls))
+    added, previous = 0, -1
+    for call in calls:
+        offset, start, end = call["offset"], call["start"], call["end"]
+        written = Call(call["tool"], call["input"], call["result"])
+        gain = min(call["loss_none"], call["loss_empty"]) - call["loss_result"]
+        tool = manifest["tool_definitions"].get(call["tool"])
+        where = f"the call at offset {offset}"
+        if text[start : start + 1] != " " or parse_call(text[start + 1 : end]) != written or end > len(text):
+            yield f"{where} is not what text[{start}:{end}] holds"
+        elif start != offset + added or call["result_start"] != end - 1 - len(call["result"]):
+            yield f"{where} has a start or result_start that does not fit"
+        if offset <= previous:
+            yield f"{where} is out of order, or shares its offset"
+        if not (0 <= call["window_start"] <= offset < call["window_end"] <= len(source) and source[offset] == " "):
+            yield f"{where} is not at a space inside its window"
+        if not abs(gain - call["gain"]) <= 1e-6:
+            yield f"{where} has a gain of {call['gain']:g}, and its losses give {gain:g}"
+        if tool is None:
+            yield f"{where} is of {call['tool']!r}, which is no tool of this run"
+        elif not gain >= tool["settings"]["threshold"]:
+            yield f"{where} gains {gain:g}, under the threshold of {tool['settings']['threshold']:g}"
+        added, previous = added + end - start, offset
+
+
+def _count_problems(manifest: Manifest) -> Iterator[str]:
+    documents = manifest["documents"]
+    if documents["read"] != documents["annotated"] + documents["no_call"] + documents["rejected"]:
+        yield "documents.read is not annotated + no_call + rejected"
+    expected = documents["annotated"] + (documents["no_call"] if manifest["config"]["output"]["keep_no_call"] else 0)
+    if (rows := sum(entry["rows"] for entry in manifest["files"])) != expected:
+        yield f"its files have {rows} rows, and its document counts call for {expected}"
+    for name, funnel in manifest["tools"].items():
+        if funnel["candidates"] != funnel["kept"] + sum(funnel["dropped"].values()):
+            yield f"{name}'s candidates are not kept + dropped"
+        if (cap := manifest["tool_definitions"][name]["cap"]) is not None and funnel["kept"] > cap:
+            yield f"{name} keeps {funnel['kept']} calls, over its cap of {cap}"
+
+
+def _check_shards(run: Location, manifest: Manifest, result: Verification) -> None:
+    """Reads every page of every shard against its checksum, and counts again."""
+    if not (run / "shards").exists():
+        result.notes.append("there is no shards/ folder, so only C* was checked; `refilter` and `report` need it")
+        return
+    try:
+        scored = ScoredRun.open(run, config_from_json(manifest["config"]))
+        tally = Tally(scored)
+        for shard in scored.scan():
+            tally.add(shard)
+    except ToolformerError as error:
+        result.fail(str(error))
+        return
+    counted = tally.to_json()
+    for name in ("documents", "source_bytes", "shards", "tools"):
+        if counted[name] != manifest[name]:
+            result.fail(f"manifest.json: `{name}` is not what the shards add up to")
