@@ -49,7 +49,7 @@ def save_model(folder, model_type):
     """A random model with a real tokenizer, and with generation settings that an engine must ignore."""
     tokenizer = AutoTokenizer.from_pretrained(TOKENIZERS[model_type])
     model = random_model(model_type, len(tokenizer))
-    model.generation_config.update(do_sample=True, top_k=1, repetition_penalty=5.0, eos_token_id=list(range(0, 20000)))
+    model.generation_config.update(do_sample=True, top_k=1, repetition_penalty=5.0, eos_token_id=list(range(20000)))
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return model

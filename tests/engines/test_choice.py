@@ -73,3 +73,9 @@ models.pin_model(Config(model="some/other"))
     ran = subprocess.run([sys.executable, "-c", script], env=offline, capture_output=True, text=True)
     assert ran.stdout.split() == [commit, "False"]
     assert "UserError: the model 'some/other'" in ran.stderr
+
+
+def test_a_folder_without_weights_is_a_setup_error(tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "gpt2"}')
+    with pytest.raises(SetupError, match="cannot load"):
+        asyncio.run(choice.open_engine(Config(model=str(tmp_path), engine=EngineConfig(kind="torch"))))

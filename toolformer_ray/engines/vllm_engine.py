@@ -92,7 +92,7 @@ def load_vllm_engine(config: Config, decoder: Decoder | None = None) -> "VllmEng
         llm = AsyncLLM.from_engine_args(AsyncEngineArgs(**arguments))
     except (ValueError, RuntimeError) as error:
         raise SetupError(
-            f"vLLM could not start {config.model}: {error}. Check engine.options and engine.dtype, or use --engine torch"
+            f"vLLM could not start {config.model}: {error}. Check the engine settings, or use --engine torch"
         ) from error
     return VllmEngine(llm, decoder)
 
@@ -165,7 +165,7 @@ class VllmEngine:
         await asyncio.to_thread(self._llm.shutdown)
 
     def _ids_that_stop(self, stop: tuple[str, ...]) -> list[int]:
-        """Tokens that hold a whole stop string. vLLM ends on these at once; other stops cost it a further step or two."""
+        """Tokens that hold a whole stop string. vLLM ends on these at once; other stops cost a step or two more."""
         if stop not in self._stop_ids:
             texts = (self._decoder.decode([each]) for each in range(self._limits.vocabulary if stop else 0))
             ids = [each for each, text in enumerate(texts) if any(string in text for string in stop)]

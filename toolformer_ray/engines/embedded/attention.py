@@ -74,7 +74,7 @@ class TreeAttention:
         self._written = self._tensor(slots)
         self._staged[np.isin(self._staged, slots)] = -1  # evicted, and now another token's
         if (longest := max(tile.keys for tile in tiles)) > self._stage_length:
-            self._stage_length = 1 << (longest - 1).bit_length()
+            self._stage_length = min(1 << (longest - 1).bit_length(), self._capacity)
             self._staged = self._staged[:0]
         self._tiles = []
         query_positions = self._tensor(positions).int()

@@ -17,6 +17,7 @@ from toolformer_ray.engines.embedded.passes import Budget, PlainPasses, TreePass
 from toolformer_ray.engines.embedded.sharing import probe_sharing
 from toolformer_ray.engines.limits import Limits, stated_context
 from toolformer_ray.engines.samples import Decoder, Draft, sample_seed
+from toolformer_ray.errors import SetupError
 
 GATHER_SECONDS = 0.002  # an idle engine waits this long for the rest of a burst
 MAX_CACHED_TOKENS = 1 << 18  # bounds the tree's own bookkeeping under a very small model
@@ -32,10 +33,18 @@ def load_torch_engine(config: Config) -> "TorchEngine":
 
     logging.disable_progress_bar()
     options = dict(config.engine.options)
-    model: Any = AutoModelForCausalLM.from_pretrained(
-        config.model, revision=config.revision, dtype=config.engine.dtype, trust_remote_code=False
-    )
-    model.to(options.pop("device", None) or default_device())
+    device = options.pop("device", None) or default_device()
+    try:
+        model: Any = AutoModelForCausalLM.from_pretrained(
+            config.model, revision=config.revision, dtype=config.engine.dtype, trust_remote_code=False
+        )
+    except (OSError, ValueError) as error:
+        reason = str(error).partition("\n")[0]
+        raise SetupError(f"cannot load {config.model} as a causal model; check its files. {reason}") from error
+    try:
+        model.to(device)
+    except (RuntimeError, AssertionError) as error:  # a build of torch without CUDA asserts
+        raise SetupError(f"cannot put {config.model} on {device}: {error}. Check engine.options.device") from error
     return TorchEngine(model, Decoder.load(config.model, config.revision), **options)
 
 

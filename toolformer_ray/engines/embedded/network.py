@@ -11,7 +11,7 @@ from toolformer_ray.engines.embedded.products import linear, speed_up
 
 
 class Network:
-    """Replaces the head's `forward` and nothing else, so the model still scales or caps its logits as it was trained."""
+    """Replaces the head's `forward` and nothing else, so the model still scales or caps its own logits."""
 
     def __init__(self, model: Any) -> None:
         self.model = model.eval().requires_grad_(False)

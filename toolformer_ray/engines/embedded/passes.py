@@ -41,16 +41,17 @@ class TreePasses:
         # What each slot gave the output head, so that a cached token can still be asked for its logits.
         self._states: Tensor | None = None
         # What one more tile costs, in query-key pairs: kernel launches weigh far more beside an accelerator's speed.
-        self._tile_overhead = 8_000 if network.device.type == "cpu" else 250_000
+        self._tile_overhead = 2_500 if network.device.type == "cpu" else 250_000
 
     def step(self) -> None:
         runs = self._admit()
         if self.jobs:
+            ready = [job for job in self.jobs if len(job.path) == len(job.tokens)]
             row_of: dict[int, int] = {}
-            rows = [[row_of.setdefault(s, len(row_of)) for s in job.path[job.positions].tolist()] for job in self.jobs]
+            rows = [[row_of.setdefault(s, len(row_of)) for s in job.path[job.positions].tolist()] for job in ready]
             # With everything cached, one token still runs: only the model's own forward knows how to finish logits.
-            runs = runs or [Run(self.jobs[0].path[:1], self.jobs[0].tokens[:1])]
-            advance(self.jobs, rows, self._run(runs, list(row_of)))
+            runs = runs or [Run(ready[0].path[:1], ready[0].tokens[:1])]
+            advance(ready, rows, self._run(runs, list(row_of) or [int(runs[0].path[-1])]))
         self.jobs = [job for job in self.jobs if not job.future.done()]
 
     def _admit(self) -> list[Run]:
@@ -58,16 +59,18 @@ class TreePasses:
         tree.begin_pass()
         for job in self.jobs:
             tree.hold(job.path)
-        tokens = rows = promised = 0  # `promised` slots are kept back for what unfinished samples may yet add
+        tokens = rows = promised = 0  # `promised` slots are kept back for what unfinished jobs may yet add
 
         def place(job: Job, matched: np.ndarray) -> None:
             nonlocal tokens, rows, promised
-            job.path = tree.grow(matched, job.tokens)
-            if len(matched) < len(job.tokens):
-                runs.append(Run(job.path, job.tokens[len(matched) :]))
-            tokens += len(job.tokens) - len(matched)
+            self._usage.cached += len(matched) - len(job.path)
+            # A long prompt takes several passes, since a pass's masks grow with its tokens times their context.
+            job.path = tree.grow(matched, job.tokens[: len(matched) + self._budget.tokens])
+            if new := job.tokens[len(matched) : len(job.path)]:
+                runs.append(Run(job.path, new))
+            tokens += len(new)
             rows += len(job.positions)
-            promised += job.longest - len(job.tokens)
+            promised += job.longest - len(job.path)
 
         for job in self.jobs:
             place(job, tree.match(job.path, job.tokens))
@@ -82,7 +85,6 @@ class TreePasses:
                 ):
                     break
                 place(job, matched)
-                self._usage.cached += len(matched)
                 self.jobs.append(job)
             self.waiting.popleft()
         return runs
