@@ -68,7 +68,8 @@ def check_columns(sources: Sequence[Source], corpus: CorpusConfig) -> None:
     """Looks at the start of a few sources, spread over all: each has a text, and some record has each named column."""
     if corpus.date_format and not corpus.date_column:
         raise UserError("corpus.date_format is set, but no column to read with it: name one with --date-column")
-    missing, seen = columns.named_columns(corpus), []
+    missing = columns.named_columns(corpus)
+    seen: list[str] = []
     for source in sources[:1] if corpus.limit else sources[:: -(-len(sources) // _SAMPLE_SOURCES)]:
         records = _records(source, corpus)
         for _, record in chain(_find_text(source, records, corpus)[0], islice(records, _SAMPLE_RECORDS)):
