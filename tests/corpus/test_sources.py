@@ -101,3 +101,9 @@ def test_a_hub_dataset_is_streamed_at_one_revision(tmp_path, monkeypatch):
         read("owner/notes", split="dev")
     with pytest.raises(UserError, match="does not exist: check the path"):
         read("owner/notes.jsonl")
+
+
+def test_a_broken_link_to_a_data_file_stops_the_run(folder):
+    (folder / "gone.jsonl").symlink_to(folder / "nowhere")
+    with pytest.raises(UserError, match=r"cannot read .*gone\.jsonl"):
+        read(folder)

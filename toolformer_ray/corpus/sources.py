@@ -174,7 +174,7 @@ class _Search:
                 yield from self._found(child)
 
     def _file(self, info: pafs.FileInfo) -> Iterator[File]:
-        if info.type == pafs.FileType.NotFound:
+        if info.type == pafs.FileType.NotFound and info.path == self.root.path:
             return
         if kind := self.corpus.format or format_of(_name(self.root, info.path)):
             yield File(self.root, info.path, f"{info.size} {info.mtime_ns}" if info.mtime_ns else None, kind)
@@ -182,7 +182,10 @@ class _Search:
             self.skipped.append(_name(self.root, info.path))
 
     def _children(self, path: str) -> dict[str, pafs.FileInfo]:
-        infos = sorted(self.root.fs.get_file_info(pafs.FileSelector(path)), key=lambda info: info.base_name)
+        # pyarrow's listing leaves out a broken link, and that may be a missing part of the corpus.
+        local = self.root.is_local
+        listed = [os.path.join(path, name) for name in os.listdir(path)] if local else pafs.FileSelector(path)
+        infos = sorted(self.root.fs.get_file_info(listed), key=lambda info: info.base_name)
         return {info.base_name: info for info in infos if not info.base_name.startswith((".", "__MACOSX"))}
 
     def _is_run(self, path: str, children: dict[str, pafs.FileInfo]) -> bool:
