@@ -94,7 +94,7 @@ def test_greedy_decoding_and_its_top_match_a_plain_pass(each_rig):
 
 def test_the_top_ignores_the_temperature_and_the_sampled_token(rig):
     prompt = noise(41, 9)
-    (made,) = rig.run(generate(rig, prompt, temperature=3.0, top_logprobs=2, max_tokens=1))
+    (made,) = rig.run(generate(rig, prompt, temperature=2.0, top_logprobs=2, max_tokens=1))
     best = plain_logprobs(rig.model, prompt)[-1].topk(2)
     assert made.top == [pytest.approx(dict(zip(best.indices.tolist(), best.values.tolist(), strict=True)), abs=1e-3)]
 
@@ -152,6 +152,7 @@ def test_a_bad_request_fails_alone(rig):
         generate(rig, []),
         generate(rig, [1], n=0),
         generate(rig, [1], temperature=math.nan),
+        generate(rig, [1], temperature=2.5),
         generate(rig, [1], top_logprobs=21),
     ]
     *errors, answer = rig.together([*bad, engine.logprobs([1, 2], 1, [[2]])], return_exceptions=True)

@@ -11,4 +11,4 @@ class EngineConfig(Section):
     kind: str = "auto"  # auto, vllm, torch, or an engine of your own as module:factory or path.py:factory
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     tensor_parallel_size: Count = field(default=1, metadata=FREE)
-    options: dict[str, Any] = field(default_factory=dict)  # handed to the engine as they are
+    options: dict[str, Any] = field(default_factory=dict)  # the torch engine's, or vLLM's engine arguments

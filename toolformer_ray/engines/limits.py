@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 MAX_IDS = 20  # in a row, and in a step's top
+MAX_TEMPERATURE = 2  # vLLM's
 
 
 def stated_context(model_config: object) -> int:
@@ -29,8 +30,8 @@ class Limits:
         self._check_prompt(tokens, room=max_tokens)
         if n < 1 or max_tokens < 1:
             raise ValueError(f"n={n} and max_tokens={max_tokens} must both be at least 1")
-        if not temperature >= 0:
-            raise ValueError(f"temperature={temperature} must be 0 or more")
+        if not 0 <= temperature <= MAX_TEMPERATURE:
+            raise ValueError(f"temperature={temperature} must be from 0 to {MAX_TEMPERATURE}")
         if not 0 <= top <= MAX_IDS:
             raise ValueError(f"top_logprobs={top} must be from 0 to {MAX_IDS}")
 

@@ -106,7 +106,6 @@ class VllmEngine:
         self._limits = Limits(self.context_length, llm.model_config.get_vocab_size())
         self._numbers = itertools.count()
         self._stop_ids: dict[tuple[str, ...], list[int]] = {}
-        self._closed = False
 
     async def logprobs(self, tokens: Sequence[int], start: int, ids: Sequence[Sequence[int]]) -> list[list[float]]:
         self._limits.check_logprobs(tokens, start, ids)
@@ -161,8 +160,9 @@ class VllmEngine:
         return await asyncio.gather(*map(sample, range(n)))
 
     async def close(self) -> None:
-        self._closed = True
-        await asyncio.to_thread(self._llm.shutdown)
+        llm, self._llm = self._llm, None
+        if llm is not None:
+            await asyncio.to_thread(llm.shutdown)
 
     def _ids_that_stop(self, stop: tuple[str, ...]) -> list[int]:
         """Tokens that hold a whole stop string. vLLM ends on these at once; other stops cost a step or two more."""
@@ -178,7 +178,7 @@ class VllmEngine:
         from vllm.exceptions import VLLMServerError
         from vllm.inputs import tokens_input
 
-        if self._closed:
+        if self._llm is None:
             raise EngineDied("vLLM stopped: it was closed")
         # ignore_eos keeps out the further end tokens of the checkpoint's generation settings.
         parameters = SamplingParams(detokenize=False, ignore_eos=True, skip_reading_prefix_cache=False, **settings)

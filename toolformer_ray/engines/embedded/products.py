@@ -4,6 +4,7 @@ On x86, torch sends float32 products to MKL, which leaves AMD's AVX-512 units id
 wheel, uses them and about doubles the rate.
 """
 
+import os
 from functools import partial
 
 import torch
@@ -25,6 +26,9 @@ def linear(inputs: Tensor, weight: Tensor) -> Tensor:
 
 
 def speed_up(model: torch.nn.Module) -> None:
+    # Nearly every pass has a new shape, and the default of 1,024 compiled kernels would hold half a gigabyte.
+    for name in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "128")
     for module in model.modules():
         if (type(module) is torch.nn.Linear or type(module) is Conv1D) and _suits_onednn(module.weight):
             if isinstance(module, Conv1D):  # GPT-2's linear layer, whose weight is stored transposed
