@@ -41,7 +41,7 @@ def scored_document(number: int, chance: random.Random, threshold: float) -> tup
     text = f"{before} {crates * each} apples, which was more than it could sell before the end of that week."
     gains = {f"{crates} * {each}": threshold + chance.expovariate(1)}
     if number % 2:
-        gains[f"{each} * {crates}"] = threshold * chance.random()
+        gains[f"{each}*{crates}"] = threshold * chance.random()
     calls = [
         ScoredCall("Calculator", input, str(crates * each), len(before), 0, len(text), 20.5, 20.0, 20.0 - gain)
         for input, gain in gains.items()

@@ -2,6 +2,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import datasets
 import pyarrow as pa
 import pytest
 
@@ -155,6 +156,8 @@ def test_an_interrupted_publish_is_not_complete_and_the_next_one_mends_it(tmp_pa
         patch.setattr(splits, "checksum", interrupt)
         publish(run, replace(config, output=replace(config.output, file_mb=0.001)))
     assert not (tmp_path / "manifest.json").exists()
+    with pytest.raises(FileNotFoundError, match="not-finished"):
+        datasets.load_dataset(str(tmp_path), cache_dir=str(tmp_path / "cache"))
     assert publish(run, config) == whole
     assert verify(tmp_path).ok
 

@@ -25,6 +25,11 @@ def header(patterns: dict[str, str], checksums: Iterable[str], **details: Any) -
     return f"---\n{yaml.safe_dump(front, sort_keys=False)}---\n"
 
 
+def unfinished_card() -> bytes:
+    """Stands while files are written. It names no file, so `load_dataset` fails where it would give a part."""
+    return f"{header({'train': 'not-finished'}, [])}\nThis folder is not finished. Run its command again.\n".encode()
+
+
 def render_card(manifest: Manifest) -> bytes:
     files = manifest["files"]
     splits = {name: [entry for entry in files if entry["split"] == name] for name in SPLITS}

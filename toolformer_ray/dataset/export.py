@@ -11,7 +11,7 @@ from itertools import islice
 import pyarrow as pa
 
 from toolformer_ray.dataset import formats
-from toolformer_ray.dataset.card import CARD, header
+from toolformer_ray.dataset.card import CARD, header, unfinished_card
 from toolformer_ray.dataset.examples import cut_document
 from toolformer_ray.dataset.folders import claim
 from toolformer_ray.dataset.formats import PROMPT, Markers, Row
@@ -32,7 +32,7 @@ MAX_TOKENS = 1024  # the paper's, and where TRL truncates by default
 
 _MARKER = ".exported"
 _EXPORTED_FILE = re.compile(r"(train|validation)-\d+\.(parquet|jsonl)")
-_BATCH_ROWS = 256
+_BATCH_ROWS = 64
 _ROW_GROUP_BYTES = 32 << 20
 
 # As a struct, every turn would have every key and every call every tool's arguments, which breaks chat templates.
@@ -122,7 +122,7 @@ def _write_folder(
     source: Location, manifest: Manifest, target: Location, format: str, chosen: _Format
 ) -> dict[str, int]:
     def clear() -> None:
-        (target / CARD).remove()
+        (target / CARD).write_bytes(unfinished_card())
         for info in target.children():
             if _EXPORTED_FILE.fullmatch(info.base_name):
                 (target / info.base_name).remove()

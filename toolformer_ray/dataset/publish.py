@@ -19,7 +19,7 @@ import pyarrow as pa
 from toolformer_ray.calls import Call, insert_calls
 from toolformer_ray.config import Config
 from toolformer_ray.config.loading import config_to_json
-from toolformer_ray.dataset.card import CARD, render_card
+from toolformer_ray.dataset.card import CARD, render_card, unfinished_card
 from toolformer_ray.dataset.manifest import (
     FORMAT_VERSION,
     MANIFEST,
@@ -71,6 +71,7 @@ def _publish_once(run: Location, config: Config) -> None:
     else:
         (run / MANIFEST).remove()
         (run / REPORT).remove()
+        (run / CARD).write_bytes(unfinished_card())
         manifest["files"] = _write_data(scored, plan, config)
         for path in unlisted_files(run, manifest):
             (run / path).remove()
