@@ -12,7 +12,6 @@ class Drop(StrEnum):
     NO_TOKEN = "no_token"  # no token starts at a proposed offset
     NOT_PROSE = "not_prose"
     WINDOW_CAP = "window_cap"
-    PREDICTABLE = "predictable"  # loss_none is under the floor
     MALFORMED = "malformed"  # the sample never closed, or is no call of this tool
     DUPLICATE = "duplicate"
     LOOK_AHEAD = "look_ahead"
@@ -22,6 +21,7 @@ class Drop(StrEnum):
     NO_EVIDENCE = "no_evidence"
     LESS_LIKELY = "less_likely"  # another input gives the same result here
     COINCIDENCE = "coincidence"
+    PREDICTABLE = "predictable"  # loss_none is under the floor
     TOO_LONG = "too_long"  # for the model's context
     NON_FINITE = "non_finite"  # the engine gave a missing or non-finite log-probability
     NO_GAIN = "no_gain"  # loss_none - loss_result is under the floor

@@ -13,6 +13,7 @@ from toolformer_ray.errors import UserError
 def import_source(source: str) -> ModuleType:
     """The module with this dotted name, or at this path to a `.py` file."""
     if not source.endswith(".py"):
+        _search_last(Path.cwd())
         try:
             return importlib.import_module(source)
         except ModuleNotFoundError as error:
@@ -23,6 +24,7 @@ def import_source(source: str) -> ModuleType:
         spec = importlib.util.spec_from_file_location(name, path)
         if not path.is_file() or spec is None or spec.loader is None:
             raise UserError(f"there is no file {path}; check the path in the job file")
+        _search_last(path.parent)
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
         try:
             spec.loader.exec_module(module)
@@ -30,6 +32,12 @@ def import_source(source: str) -> ModuleType:
             del sys.modules[name]
             raise
     return sys.modules[name]
+
+
+def _search_last(folder: Path) -> None:
+    """Lets a user's code import its neighbours, without hiding anything that is installed."""
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
 
 
 def load_object(reference: str) -> Any:

@@ -59,10 +59,14 @@ class Site:
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
-    """A call worth trying at `offset`. With no `input`, the model writes one from the text before the call."""
+    """A call worth trying at `offset`. With no `input`, the model writes one from the text before the call.
+
+    A proposer that works backwards from the next word gives the `chance` that it would have hit that word by accident.
+    """
 
     offset: int
     input: str | None = None
+    chance: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -62,7 +62,8 @@ class Encoder:
         if settings.get("tokenizer_class") not in _PLAIN_CLASSES or not isinstance(start, str):
             return None
         tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        return cls(tokenizer, tokenizer.token_to_id(start))
+        start_id = tokenizer.token_to_id(start)
+        return None if start_id is None else cls(tokenizer, start_id)
 
     def encode(self, text: str) -> list[int]:
         return self._tokenizer.encode(text, add_special_tokens=False).ids

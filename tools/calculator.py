@@ -7,9 +7,11 @@ from itertools import permutations
 
 from toolformer_ray import Arguments, KnownAnswer, Proposal, Settings, Site, Tool, Window
 from toolformer_tools.arithmetic import calculate
+from toolformer_tools.derivation import reads_as_derived
 from toolformer_tools.quantities import quantities
-from toolformer_tools.solver import is_rounded, operands_before, solve
+from toolformer_tools.solver import operands_before, solve
 
+_DIGIT = re.compile(r"[0-9]")
 _NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
 _RESULT_CUE = re.compile(r"(?:=|equals|equal to|total of|average of) ?[$€£]?\d")
 
@@ -19,19 +21,24 @@ def _calculate(calls: Sequence[Arguments]) -> list[str | None]:
 
 
 def _propose(window: Window) -> Iterator[Proposal]:
+    if not _DIGIT.search(window.document.text, window.calls_from, window.end):
+        return
     text = window.text
     found = quantities(text)
     for index, target in enumerate(found):
         offset = window.start + target.start - 1
         if not target.in_digits or target.kind == "factor" or offset < window.calls_from or index == 0:
             continue
-        if text[target.start - 1] == " ":
-            operands = operands_before(text, found[:index], target.start)
-            for expression in solve(target, operands, is_rounded(text, target)):
-                yield Proposal(offset, expression)
+        # A number that the window has already given is being repeated, not worked out.
+        if not target.value or text[target.start - 1] != " " or any(q.value == target.value for q in found[:index]):
+            continue
+        if reads_as_derived(window.document.text, offset + 1, window.start + target.end):
+            for expression, chance in solve(text, target, operands_before(text, found[:index], target.start)):
+                yield Proposal(offset, expression, chance)
 
 
 def _writable(site: Site, input: str) -> bool:
+    """Operands come from before the call by construction, though they may be spelled anew: "half" as 2, 20% as 0.2."""
     return True
 
 
@@ -81,7 +88,7 @@ calculator = Tool(
         "[Calculator(58 + 116)] 174 animals.",
     ),
     open=lambda: _calculate,
-    settings=Settings(sampling_threshold=0.0, positions=20, samples=10, threshold=0.5, max_call_tokens=24, min_odds=-3),
+    settings=Settings(sampling_threshold=0.0, positions=20, samples=10, threshold=0.5, max_call_tokens=24, min_odds=-4),
     propose=_propose,
     writable=_writable,
     evidence=_evidence,

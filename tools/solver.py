@@ -1,7 +1,8 @@
 """Solves for a number of the text: the short expressions over earlier quantities that give it.
 
-Each shape is a lookup for its last operand, so a number costs at most a few hundred steps. Simple shapes come first,
-and the longer ones are tried only where those fail, because they hit far more numbers by chance.
+Among ten numbers there are hundreds of such expressions, so a small number is nearly always hit by one. Two things keep
+chance down before the model is asked. Quantities combine only as their kinds allow: no dollars times dollars, no hours
+plus miles. And a shape is used only while its expressions are sparse around the number to be explained.
 """
 
 import re
@@ -12,6 +13,7 @@ from toolformer_tools.quantities import Quantity
 
 MAX_OPERANDS = 10
 MAX_EXPRESSIONS = 3
+MAX_TERMS = 6
 
 _CONVERSIONS = (
     (60, "hour", "minute"),
@@ -26,8 +28,11 @@ _CONVERSIONS = (
     (12, "feet", "inch"),
     (100, "dollar", "cent"),
 )
-_UNIT = re.compile(rf"\b({'|'.join({unit for _, *units in _CONVERSIONS for unit in units})})(?:e?s|ly)?\b")
+_UNIT = re.compile(rf"\b({'|'.join(sorted({unit for _, *units in _CONVERSIONS for unit in units}))})(?:e?s|ly)?\b")
 _HEDGE = re.compile(r"\b(?:about|around|roughly|approximately|nearly|almost|rounded|rounds? (?:up |down )?to) $")
+
+Shape = tuple[str, float, Sequence[Quantity]]
+"""An expression with a `{}` for each operand, its value, and the operands."""
 
 
 def operands_before(text: str, earlier: Sequence[Quantity], position: int) -> list[Quantity]:
@@ -43,72 +48,109 @@ def operands_before(text: str, earlier: Sequence[Quantity], position: int) -> li
     return [Quantity(factor, str(factor), -1, -1, "factor", False) for factor in sorted(factors)] + latest[::-1]
 
 
-def is_rounded(text: str, target: Quantity) -> bool:
-    """Whether the text may be giving a quotient to fewer places than it has."""
-    hedged = _HEDGE.search(text, max(0, target.start - 20), target.start) is not None
-    return target.value >= 10 if "." not in target.text and (hedged or target.kind == "percent") else "." in target.text
+def solve(text: str, target: Quantity, operands: Sequence[Quantity]) -> list[tuple[str, float]]:
+    """The simplest expressions that give `target`, each with the chance that one as simple hits it by accident.
+
+    That chance is the share of the numbers like it, from half of it to twice it, that such expressions give.
+    """
+    value, scale = target.value, 10 ** len(target.text.partition(".")[2])
+    hedged = target.kind == "percent" or _HEDGE.search(text, max(0, target.start - 20), target.start)
+    may_be_rounded = scale > 1 or (bool(hedged) and value >= 10)
+    found: dict[tuple[str, ...], tuple[float, int, str]] = {}
+    near = 0
+    for family in {"percent": (_shares, _sums), "year": (_years,)}.get(target.kind, (_sums, _products, _runs, _longer)):
+        hits = []
+        for shape, result, used in family(operands, target):
+            if value / 2 <= result <= value * 2:
+                steps = result * scale
+                if abs(steps - round(steps)) < 1e-6 or (may_be_rounded and ("/" in shape or scale == 100)):
+                    near += 1
+                    if abs(result - value) * scale <= 0.5 + 1e-9:
+                        hits.append((shape, used))
+        chance = near / (1.5 * value * scale)
+        if chance >= 1:
+            break
+        for shape, used in hits:
+            texts = [each.text for each in used]
+            entry = (chance, -sum(each.start for each in used), shape.format(*texts))
+            key = (shape, *sorted(texts))
+            found[key] = min(found.get(key, entry), entry)
+    return [(expression, chance) for chance, _, expression in sorted(found.values())[:MAX_EXPRESSIONS]]
 
 
-def solve(target: Quantity, operands: Sequence[Quantity], rounded: bool) -> list[str]:
-    """The expressions that give `target`, those on the latest quantities first."""
-    places = len(target.text.partition(".")[2])
-    slack = 0.5 * 10.0**-places if rounded else 1e-9
-    for shapes in (_percentages, _pairs) if target.kind == "percent" else (_pairs, _triples):
-        found: dict[str, int] = {}
-        for expression, value, used in shapes(operands):
-            if abs(value - target.value) <= (slack if "/" in expression or places == 2 else 1e-9) and _fits(
-                used, target
-            ):
-                spelled = expression.format(*(_spell(each, expression) for each in used))
-                found[spelled] = max(found.get(spelled, -99), sum(each.start for each in used) // len(used))
-        if found:
-            return sorted(found, key=lambda spelled: -found[spelled])[:MAX_EXPRESSIONS]
-    return []
+def _addable(terms: Sequence[Quantity], target: Quantity) -> bool:
+    units = {each.unit for each in (*terms, target) if each.kind != "money"} - {""}
+    return len(units) <= 1 and all(each.kind == target.kind for each in terms)
 
 
-def _spell(quantity: Quantity, expression: str) -> str:
-    return quantity.text
+def _multipliable(factors: Sequence[Quantity], target: Quantity) -> bool:
+    kinds = [each.kind for each in factors]
+    return kinds.count("money") == (target.kind == "money") and "year" not in kinds and "percent" not in kinds
 
 
-def _fits(used: Sequence[Quantity], target: Quantity) -> bool:
-    return all(each.value != target.value for each in used)
-
-
-Shape = tuple[str, float, Sequence[Quantity]]
-
-
-def _pairs(operands: Sequence[Quantity]) -> Iterator[Shape]:
+def _sums(operands: Sequence[Quantity], target: Quantity) -> Iterator[Shape]:
     for a, b in combinations(operands, 2):
-        if a.kind in ("factor", "percent") and b.kind not in ("factor", "percent"):
+        large, small = (a, b) if a.value > b.value else (b, a)
+        if _addable((a, b), target):
+            yield "{} + {}", a.value + b.value, (a, b)
+            yield "{} - {}", large.value - small.value, (large, small)
+        elif a.kind == b.kind == "year" and target.unit == "year":
+            yield "{} - {}", large.value - small.value, (large, small)
+
+
+def _products(operands: Sequence[Quantity], target: Quantity) -> Iterator[Shape]:
+    for a, b in combinations([each for each in operands if each.value != 1 and each.kind != "year"], 2):
+        if a.kind in ("factor", "percent"):
             a, b = b, a
-        x, y = a.value, b.value
-        if b.kind == "percent" and a.kind != "percent":
-            yield f"{{}} * {y / 100:g}", x * y / 100, (a, b)
-            continue
-        if b.kind != "factor":
-            yield "{} + {}", x + y, (a, b)
-            yield ("{} - {}", x - y, (a, b)) if x > y else ("{} - {}", y - x, (b, a))
-        yield "{} * {}", x * y, (a, b)
-        if "/" not in a.text + b.text:
-            yield "{} / {}", x / y, (a, b)
-            yield "{} / {}", y / x, (b, a)
+        if b.kind == "percent":
+            if a.kind == target.kind:
+                yield f"{{}} * {b.value / 100:g}", a.value * b.value / 100, (a, b)
+                yield f"{{}} * {1 + b.value / 100:g}", a.value * (1 + b.value / 100), (a, b)
+                yield f"{{}} * {1 - b.value / 100:g}", a.value * (1 - b.value / 100), (a, b)
+        elif a.kind not in ("factor", "percent"):
+            if _multipliable((a, b), target):
+                yield "{} * {}", a.value * b.value, (a, b)
+            for top, bottom in ((a, b), (b, a)) if "/" not in b.text else ():
+                if (top.kind == "money") - (bottom.kind == "money") == (
+                    target.kind == "money"
+                ) and top.kind != "factor":
+                    yield "{} / {}", top.value / bottom.value, (top, bottom)
 
 
-def _triples(operands: Sequence[Quantity]) -> Iterator[Shape]:
-    plain = [each for each in operands if each.kind not in ("factor", "percent")]
-    for a, b, c in combinations(plain, 3):
+def _runs(operands: Sequence[Quantity], target: Quantity) -> Iterator[Shape]:
+    """A total of a list: neighbouring quantities of one kind, added up or taken from an earlier one."""
+    terms = [each for each in operands if _addable((each,), target)]
+    for length in range(2, MAX_TERMS + 1):
+        for first in range(len(terms) - length + 1):
+            run = terms[first : first + length]
+            total = sum(each.value for each in run)
+            if length > 2 and _addable(run, target):
+                yield " + ".join(["{}"] * length), total, run
+            if first + length == len(terms):
+                for whole in terms[:first]:
+                    yield " - ".join(["{}"] * (length + 1)), whole.value - total, (whole, *run)
+
+
+def _longer(operands: Sequence[Quantity], target: Quantity) -> Iterator[Shape]:
+    for a, b, c in combinations([each for each in operands if _addable((each,), target)], 3):
         yield "{} + {} + {}", a.value + b.value + c.value, (a, b, c)
-        whole = max(a, b, c)
-        yield (
-            "{} - {} - {}",
-            2 * whole.value - a.value - b.value - c.value,
-            (whole, *(q for q in (a, b, c) if q is not whole)),
-        )
-    for a, b, c in combinations([each for each in operands if each.kind != "percent"], 3):
-        yield "{} * {} * {}", a.value * b.value * c.value, (a, b, c)
+    for a, b, c in combinations([each for each in operands if each.value != 1], 3):
+        if _multipliable((a, b, c), target):
+            yield "{} * {} * {}", a.value * b.value * c.value, (a, b, c)
 
 
-def _percentages(operands: Sequence[Quantity]) -> Iterator[Shape]:
+def _shares(operands: Sequence[Quantity], target: Quantity) -> Iterator[Shape]:
     for a, b in permutations([each for each in operands if each.kind in ("plain", "money")], 2):
-        if a.value < b.value:
-            yield "{} / {} * 100", a.value / b.value * 100, (a, b)
+        if a.kind == b.kind and (a.unit == b.unit or not a.unit or not b.unit):
+            if a.value < b.value != 100:
+                yield "{} / {} * 100", a.value / b.value * 100, (a, b)
+            if a.start < b.start:
+                large, small = (a, b) if a.value > b.value else (b, a)
+                yield "({} - {}) / {} * 100", (large.value - small.value) / a.value * 100, (large, small, a)
+
+
+def _years(operands: Sequence[Quantity], target: Quantity) -> Iterator[Shape]:
+    for year, span in permutations(operands, 2):
+        if year.kind == "year" and span.unit == "year":
+            yield "{} + {}", year.value + span.value, (year, span)
+            yield "{} - {}", year.value - span.value, (year, span)

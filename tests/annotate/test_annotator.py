@@ -106,8 +106,11 @@ def test_among_equal_results_the_likeliest_input_stays(engine):
 
 
 def test_an_input_less_likely_than_chance_is_a_coincidence(engine):
-    tool = proposing({"depot": "apples"}, (APPLES, "depot"), settings=Settings(min_odds=50))
-    assert +annotate(Config(), [tool], engine, TEXT)[1]["Lookup"].dropped == {"coincidence": 1}
+    def dropped(chance):
+        tool = proposing({"depot": "apples"}, (APPLES, "depot", chance), settings=Settings(min_odds=0))
+        return +annotate(Config(), [tool], engine, TEXT)[1]["Lookup"].dropped
+
+    assert (dropped(0.9), dropped(0.001)) == ({"coincidence": 1}, {})
 
 
 @pytest.mark.parametrize(("recipe", "looks_ahead"), [("paper", True), ("guided", False)])

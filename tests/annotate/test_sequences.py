@@ -71,4 +71,4 @@ def test_weights_stop_at_the_windows_end_and_at_sixteen_tokens(style):
 
 def test_white_space_alone_belongs_to_the_next_word(style):
     tokens = tokenized(style, "The baker\tsold")
-    assert tokens.words(3)[:2] == [0, 1]
+    assert tokens.weights(3)[:2] == [5 / 15, 4 / 15]

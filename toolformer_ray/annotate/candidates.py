@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from toolformer_ray.annotate.losses import Loss, losses
+from toolformer_ray.annotate.losses import losses
 from toolformer_ray.annotate.model import Model
 from toolformer_ray.annotate.sequences import Tokenized
 from toolformer_ray.calls import Call
@@ -21,6 +21,7 @@ class Candidate:
     offset: int
     input: str
     result: str = ""
+    chance: float | None = None
 
 
 def sift(
@@ -56,7 +57,7 @@ async def execute(
 
 
 async def score(
-    model: Model, tool: Tool, tokens: Tokenized, candidates: list[Candidate], none: Mapping[int, Loss], funnel: Funnel
+    model: Model, tool: Tool, tokens: Tokenized, candidates: list[Candidate], none: Mapping[int, float], funnel: Funnel
 ) -> list[ScoredCall]:
     """The loss triples. One pass serves every position that proposes a call."""
     offsets: dict[Call, list[int]] = defaultdict(list)
@@ -70,16 +71,14 @@ async def score(
             return []
         result = _finite(await losses(model, prefix, tokens, at), funnel)
         # The gain is at most loss_none - loss_result, so under the floor the third pass cannot matter.
-        hopeful = [offset for offset, loss in result.items() if none[offset].value - loss >= tool.settings.lowest_gain]
+        hopeful = [offset for offset, loss in result.items() if none[offset] - loss >= tool.settings.lowest_gain]
         funnel.dropped[Drop.NO_GAIN] += len(result) - len(hopeful)
         if not hopeful:
             return []
         empty = _finite(await losses(model, model.start(str(replace(call, result=""))), tokens, hopeful), funnel)
         place = (tokens.window.start, tokens.window.end)
         return [
-            ScoredCall(
-                call.tool, call.input, call.result or "", offset, *place, none[offset].value, loss, result[offset]
-            )
+            ScoredCall(call.tool, call.input, call.result or "", offset, *place, none[offset], loss, result[offset])
             for offset, loss in empty.items()
         ]
 
@@ -89,7 +88,7 @@ async def score(
     return scored
 
 
-def _finite(found: Mapping[int, Loss], funnel: Funnel) -> dict[int, float]:
-    values = {offset: loss.value for offset, loss in found.items() if math.isfinite(loss.value)}
+def _finite(found: Mapping[int, float], funnel: Funnel) -> dict[int, float]:
+    values = {offset: loss for offset, loss in found.items() if math.isfinite(loss)}
     funnel.dropped[Drop.NON_FINITE] += len(found) - len(values)
     return values

@@ -2,19 +2,17 @@
 
 `48 / 2` and `20 + 4` earn the same gain before "24", and `2015 + 7` earns one before "2022". What tells them apart is
 how likely the model is to write the input from the text before the call. So among equal results the likeliest input
-stays. And a tool that works backwards from the next word, as the calculator does, must explain that word better than
-chance: the odds `log p(input) - log p(next word without a call)` must reach its `min_odds`. A long number is hard to
-hit by accident and pays for a long input; a number that the model half expects pays for almost none.
+stays. And an input found by working backwards from the next word, as the calculator's is, must be a better explanation
+than luck: the odds `log p(input) - log chance` must reach the tool's `min_odds`. A long number is hard to hit by
+accident, and pays for an unlikely input; a small one among many pays for none.
 """
 
 import asyncio
 import math
 import os
 from collections import defaultdict
-from collections.abc import Mapping
 
 from toolformer_ray.annotate.candidates import Candidate
-from toolformer_ray.annotate.losses import Loss
 from toolformer_ray.annotate.model import Model
 from toolformer_ray.annotate.prompts import Prompt
 from toolformer_ray.annotate.sequences import Tokenized
@@ -30,27 +28,15 @@ async def input_logprob(model: Model, prompt: Prompt, tool: Tool, tokens: Tokeni
     return await model.logprob(context, call[given:]) if model.fits(len(context) + len(call)) else -math.inf
 
 
-def surprise(tokens: Tokenized, offset: int, none: Loss) -> float:
-    """-log p(the word after the offset), with no call."""
-    return sum(loss for loss, word in zip(none.token_losses, tokens.words(offset), strict=False) if word == 0)
-
-
 async def choose(
-    model: Model,
-    prompt: Prompt,
-    tool: Tool,
-    tokens: Tokenized,
-    candidates: list[Candidate],
-    none: Mapping[int, Loss],
-    funnel: Funnel,
+    model: Model, prompt: Prompt, tool: Tool, tokens: Tokenized, candidates: list[Candidate], funnel: Funnel
 ) -> list[Candidate]:
-    min_odds = tool.settings.min_odds
     rivals: dict[tuple[int, str], list[Candidate]] = defaultdict(list)
     for candidate in candidates:
         rivals[candidate.offset, candidate.result].append(candidate)
 
     async def best_of(group: list[Candidate]) -> Candidate | None:
-        if len(group) == 1 and min_odds is None:
+        if len(group) == 1 and group[0].chance is None:
             return group[0]
         logprobs = await asyncio.gather(*(input_logprob(model, prompt, tool, tokens, each) for each in group))
         best = max(logprobs)
@@ -58,10 +44,14 @@ async def choose(
             funnel.dropped[Drop.TOO_LONG if best == -math.inf else Drop.NON_FINITE] += len(group)
             return None
         funnel.dropped[Drop.LESS_LIKELY] += len(group) - 1
-        offset = group[0].offset
-        if min_odds is not None and best + surprise(tokens, offset, none[offset]) < min_odds:
+        chosen = group[logprobs.index(best)]
+        if (
+            chosen.chance
+            and tool.settings.min_odds is not None
+            and best - math.log(chosen.chance) < tool.settings.min_odds
+        ):
             funnel.dropped[Drop.COINCIDENCE] += 1
             return None
-        return group[logprobs.index(best)]
+        return chosen
 
     return [chosen for chosen in await asyncio.gather(*map(best_of, rivals.values())) if chosen]

@@ -28,7 +28,7 @@ async def rescore(
             raise UserError(f"no token of {config.model} starts at offset {call.offset}; is this the run's model?")
         prefixes = ("", str(Call(call.tool, call.input, "")), str(Call(call.tool, call.input, call.result)))
         passes = await asyncio.gather(*(losses(model, model.start(z), tokens, [call.offset]) for z in prefixes))
-        none, empty, result = (each[call.offset].value for each in passes)
+        none, empty, result = (each[call.offset] for each in passes)
         return replace(call, loss_none=none, loss_empty=empty, loss_result=result)
 
     return await asyncio.gather(*(again(*each) for each in calls))

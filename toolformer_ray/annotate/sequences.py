@@ -38,9 +38,9 @@ class Tokenized:
         """One weight for each token from the position on."""
         if self._kind == "tokens":
             return list(WEIGHTS[: len(self.ids) - self.positions[offset]])
-        return [WEIGHTS[word] for word in self.words(offset) if word < len(WEIGHTS)]
+        return [WEIGHTS[word] for word in self._words(offset) if word < len(WEIGHTS)]
 
-    def words(self, offset: int) -> list[int]:
+    def _words(self, offset: int) -> list[int]:
         """For each token from the position on, how many words later it stands. White space goes with the next word."""
         index = self.positions[offset]
         words = [bisect_right(self._word_ends, start) for start, _ in self._spans[index : index + MAX_WEIGHTED_TOKENS]]

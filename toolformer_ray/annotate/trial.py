@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 from toolformer_ray.annotate.candidates import Candidate, execute, score, sift
 from toolformer_ray.annotate.choose import choose
-from toolformer_ray.annotate.losses import Loss
 from toolformer_ray.annotate.model import Model
 from toolformer_ray.annotate.prompts import Prompt
 from toolformer_ray.annotate.prose import Prose
@@ -42,24 +41,22 @@ class Trial:
         """Goes as far as it can without `loss_none`, and returns the offsets that need it."""
         proposals = await self._sample_positions() if proposals is None else self._place(proposals)
         self.to_sample = [each.offset for each in proposals if each.input is None]
-        self.candidates = await self._run([(each.offset, each.input) for each in proposals if each.input is not None])
+        self.candidates = await self._run(each for each in proposals if each.input is not None)
         return {*self.to_sample, *(candidate.offset for candidate in self.candidates)}
 
-    async def finish(self, none: Mapping[int, Loss]) -> list[ScoredCall]:
+    async def finish(self, none: Mapping[int, float]) -> list[ScoredCall]:
         funnel = self.funnel
 
         def hopeless(offset: int) -> Drop | None:
-            if not math.isfinite(none[offset].value):
+            if not math.isfinite(none[offset]):
                 return Drop.NON_FINITE
-            return Drop.PREDICTABLE if none[offset].value < self.tool.settings.lowest_gain else None
+            return Drop.PREDICTABLE if none[offset] < self.tool.settings.lowest_gain else None
 
         funnel.dropped.update(reason for each in self.candidates if (reason := hopeless(each.offset)))
         funnel.positions_dropped.update(filter(None, map(hopeless, self.to_sample)))
         candidates = [each for each in self.candidates if not hopeless(each.offset)]
         if offsets := [offset for offset in self.to_sample if not hopeless(offset)]:
             candidates += await self._run(await self._sample_calls(offsets))
-        if self.guided:
-            candidates = await choose(self.model, self.prompt, self.tool, self.tokens, candidates, none, funnel)
         return await score(self.model, self.tool, self.tokens, candidates, none, funnel)
 
     async def _sample_positions(self) -> list[Proposal]:
@@ -92,7 +89,8 @@ class Trial:
                 placed += group[: self.config.method.max_window_candidates]
         return placed
 
-    async def _sample_calls(self, offsets: list[int]) -> list[tuple[int, str | None]]:
+    async def _sample_calls(self, offsets: list[int]) -> list[Proposal]:
+        """A proposal for each sample. One with no input stands for a sample that is no call."""
         opening = self.prompt.name if self.guided else self.prompt.marker
         samples = await asyncio.gather(
             *(
@@ -107,17 +105,17 @@ class Trial:
                 for offset in offsets
             )
         )
-        return [(offset, each) for offset, inputs in zip(offsets, samples, strict=True) for each in inputs]
+        return [Proposal(offset, each) for offset, inputs in zip(offsets, samples, strict=True) for each in inputs]
 
-    async def _run(self, written: Iterable[tuple[int, str | None]]) -> list[Candidate]:
-        """From inputs to the executed candidates that pass the guards which need no model."""
+    async def _run(self, written: Iterable[Proposal]) -> list[Candidate]:
+        """From inputs to the executed candidates that pass the recipe's guards."""
         tool, funnel, window = self.tool, self.funnel, self.tokens.window
         distinct: dict[Candidate, None] = {}
-        for offset, text in written:
+        for each in written:
             funnel.candidates += 1
-            if text is None or not is_valid_input(text):
+            if each.input is None or not is_valid_input(each.input):
                 funnel.dropped[Drop.MALFORMED] += 1
-            elif (candidate := Candidate(offset, text)) in distinct:
+            elif (candidate := Candidate(each.offset, each.input, chance=each.chance)) in distinct:
                 funnel.dropped[Drop.DUPLICATE] += 1
             else:
                 distinct[candidate] = None
@@ -131,4 +129,5 @@ class Trial:
             candidates = sift(
                 candidates, lambda c: tool.evidence(Site(window, c.offset), c.input, c.result), Drop.NO_EVIDENCE, funnel
             )
+            candidates = await choose(self.model, self.prompt, tool, self.tokens, candidates, funnel)
         return candidates

@@ -1,0 +1,78 @@
+import pytest
+
+from toolformer_ray import Document, Site, Window
+from toolformer_tools.arithmetic import calculate
+from toolformer_tools.calculator import calculator
+
+
+def whole(text):
+    return Window(Document("d", text), 0, len(text), 0)
+
+
+def proposed(text):
+    """The inputs proposed for the word after `^` that also pass the evidence check."""
+    window = whole(text.replace("^", " "))
+    site = Site(window, text.index("^"))
+    inputs = [each.input for each in calculator.propose(window) if each.offset == site.offset]
+    return [each for each in inputs if calculator.evidence(site, each, calculate(each))]
+
+
+@pytest.mark.parametrize(
+    ("text", "expression"),
+    [
+        ("We had 1,250 bricks and used 475, so^775 are left.", "1250 - 475"),
+        ("Each of the 36 tiles costs $2.50, a total of^$90.00 for the floor.", "2.5 * 36"),
+        ("The 3 owners split £1,000, which is^£333.33 for each.", "1000 / 3"),
+        ("It drew 1,000 visits in 30 days (about^33 a day).", "1000 / 30"),
+        ("The coat was $260 until they took 35% off, a saving of^$91 to me.", "260 * 0.35"),
+        ("Rent was $840 and rose by 5 percent, so it is now^$882 a month.", "840 * 1.05"),
+        ("Of 1400 entrants, 400 passed. That is^29% of them.", "400 / 1400 * 100"),
+        ("Sales went from 66 to 140 units, a^112 percent increase.", "(140 - 66) / 66 * 100"),
+        ("Twenty-five vans carry a dozen boxes each, so^300 boxes go out.", "25 * 12"),
+        ("She had 146 stamps and gave half away, so^73 are left.", "146 / 2"),
+        ("Of the 84 pupils, two thirds of them walk, so^56 pupils walk.", "84 * 2/3"),
+        ("We saw 113 gulls, 47 terns and 29 ducks,^189 birds in all.", "113 + 47 + 29"),
+        ("The film lasts 3 hours. How many minutes is that? It is^180 minutes.", "3 * 60"),
+        ("It was lit in 1874 and went dark in 1991,^117 years later.", "1991 - 1874"),
+    ],
+)
+def test_a_worked_out_number_is_solved_for(text, expression):
+    assert [sorted(each.split()) for each in proposed(text)[:1]] == [sorted(expression.split())]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "We had 1,250 bricks and 475 tiles. The yard holds^775 pallets.",  # nothing says that it was worked out
+        "So there was a 7% rise between 2015 and^2022 in total.",
+        "It took 14 hours to go 300 miles, a total of^314 in all.",
+        "Tea is $12 and cake is $15, so the total is^$180 today.",
+        "See page 112 and page 35, so^147 in total.",
+        "Doors open at 7:30 and 11:45 on March 19 or 23 June, so^42 in total.",
+        "We had 240 chairs and 120 tables, so^120 tables in total.",
+        "The total is^775 once we take 475 from 1,250.",
+    ],
+)
+def test_a_coincidence_is_not_proposed(text):
+    assert proposed(text) == []
+
+
+def test_a_long_number_is_a_smaller_chance_than_a_short_one():
+    long, short = (
+        next(iter(calculator.propose(whole(f"We had {a} and {b}, so {a + b} in all."))))
+        for a, b in ((811, 346), (8, 3))
+    )
+    assert long.chance * 50 < short.chance
+
+
+@pytest.mark.parametrize(
+    ("text", "sampled"),
+    [
+        ("12 rows of 7 make 84", True),
+        ("a total of 84 seats", True),
+        ("12 rows and 7 doors", False),
+        ("12, 7 or 31", False),
+    ],
+)
+def test_the_papers_heuristic(text, sampled):
+    assert calculator.heuristic(whole(text)) == sampled
