@@ -107,3 +107,10 @@ def test_a_broken_link_to_a_data_file_stops_the_run(folder):
     (folder / "gone.jsonl").symlink_to(folder / "nowhere")
     with pytest.raises(UserError, match=r"cannot read .*gone\.jsonl"):
         read(folder)
+
+
+def test_an_input_typed_as_a_relative_path_is_recorded_as_one(tmp_path, monkeypatch):
+    write(tmp_path / "in/a.jsonl", json_lines(ROWS) + b"not json\n")
+    monkeypatch.chdir(tmp_path)
+    assert [each.file for each in read("in", out="out")[1]] == ["in/a.jsonl"]
+    assert str(tmp_path) not in (tmp_path / "out/shards/plan.json").read_text()

@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Protocol
 
@@ -47,10 +47,11 @@ class File:
     path: str
     stamp: str | None
     format: Format
+    relative: bool = False  # typed so, and named so: a run folder is handed to other teams
 
     @property
     def name(self) -> str:
-        return _name(self.root, self.path)
+        return os.path.relpath(self.path) if self.relative else _name(self.root, self.path)
 
     @property
     def location(self) -> Location:
@@ -103,7 +104,8 @@ def _find_files(typed: str, config: Config) -> list[File]:
         )
     if search.skipped:
         log.warning("Skipped %d files of no known format, such as %s", len(search.skipped), search.skipped[0])
-    return files
+    relative = root.is_local and "://" not in typed and not os.path.isabs(os.path.expanduser(typed))
+    return [replace(file, relative=relative) for file in files]
 
 
 def _split_glob(typed: str) -> tuple[Location, list[str]]:
