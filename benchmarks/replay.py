@@ -35,7 +35,7 @@ from toolformer_ray.engines.samples import Decoder
 _SIZES = ("vocab_size", "hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads")
 SHAPES: dict[str, dict[str, Any]] = {
     "gptj-6b": {"model_type": "gptj", "vocab_size": 50400, "n_embd": 4096, "n_layer": 28, "n_head": 16},
-    "llama-8b": {"model_type": "llama", "num_key_value_heads": 8}
+    "llama-8b": {"model_type": "llama", "num_key_value_heads": 8, "max_position_embeddings": 8192}
     | dict(zip(_SIZES, (128256, 4096, 14336, 32, 32), strict=True)),
     "tiny": {"model_type": "llama", "num_key_value_heads": 2}
     | dict(zip(_SIZES, (50400, 256, 1024, 4, 4), strict=True)),
