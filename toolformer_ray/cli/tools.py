@@ -18,7 +18,7 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
     index = commands.add_parser("index", help="build a search index for WikiSearch and QA")
     index.add_argument("passages", nargs="+", metavar="PASSAGES", help="files of rows with a title and a text")
     index.add_argument("--out", required=True, metavar="DIR", help="the folder to make")
-    index.add_argument("--text-column", default="text", metavar="NAME")
+    index.add_argument("--text-column", metavar="NAME", help="default: found as for a corpus")
     index.add_argument("--title-column", metavar="NAME", help="default: title, where the rows have it")
     index.set_defaults(run=_index)
 

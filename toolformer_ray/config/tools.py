@@ -25,6 +25,11 @@ class McpConfig(Section):
     known_result: str | None = None
     timeout: Positive = field(default=30.0, metadata=FREE)  # seconds, to connect and for each call
 
+    @property
+    def variables(self) -> list[str]:
+        """The environment variables that the tool needs wherever it is loaded."""
+        return [*self.env, *self.header_env.values(), *filter(None, (self.token_env, self.url_env))]
+
 
 @dataclass(frozen=True)
 class ToolConfig(Section):

@@ -1,0 +1,40 @@
+"""Makes a corpus of the evidence sentences in LAMA's T-REx files: text that a small Wikipedia index can bear on.
+
+python -m benchmarks.trex_corpus LAMA/TREx --half report --rows 3000 --out trex.jsonl
+"""
+
+import argparse
+import gzip
+import json
+import random
+from collections.abc import Iterator
+from pathlib import Path
+
+
+def sentences(file: Path) -> Iterator[dict[str, str]]:
+    with (gzip.open if file.suffix == ".gz" else open)(file, "rt", encoding="utf-8") as lines:
+        for row in map(json.loads, lines):
+            for evidence in row["evidences"][:1]:
+                text = evidence["masked_sentence"].replace("[MASK]", evidence["obj_surface"])
+                yield {"id": f"{row['predicate_id']}-{row['uuid']}", "text": text}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--half", choices=("tune", "report"), default="report", help="alternate relations, by name")
+    parser.add_argument("--rows", type=int, default=3000)
+    parser.add_argument("--out", type=Path, required=True)
+    arguments = parser.parse_args()
+    files = sorted(arguments.folder.glob("P*.jsonl*"))
+    tune, report = ({row["text"]: row for file in files[half::2] for row in sentences(file)} for half in (0, 1))
+    # One sentence can be evidence for two relations.
+    rows = (
+        list(tune.values()) if arguments.half == "tune" else [row for text, row in report.items() if text not in tune]
+    )
+    random.Random(0).shuffle(rows)
+    arguments.out.write_text("".join(json.dumps(row) + "\n" for row in rows[: arguments.rows]))
+
+
+if __name__ == "__main__":
+    main()

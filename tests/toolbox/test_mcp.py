@@ -1,0 +1,117 @@
+import json
+import logging
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from toolformer_ray.config.loading import config_to_json, load_config
+from toolformer_ray.errors import SetupError, UserError
+from toolformer_ray.funnel import Drop
+from toolformer_ray.toolbox.loading import load_tool
+from toolformer_ray.toolbox.outcome import Request
+from toolformer_ray.toolbox.running import OpenTool
+
+COMMAND = [sys.executable, str(Path(__file__).with_name("mcp_server.py"))]
+SECRET = "sesame-4711"
+
+
+@pytest.fixture(autouse=True)
+def environment(monkeypatch):
+    monkeypatch.setenv("RIVER_KEY", SECRET)
+    monkeypatch.setenv("UNLISTED", "leaked")
+
+
+@contextmanager
+def http_server():
+    with socket.create_server(("127.0.0.1", 0)) as listening:
+        descriptor, port = listening.fileno(), listening.getsockname()[1]
+        process = subprocess.Popen([*COMMAND, str(descriptor)], pass_fds=[descriptor], stderr=subprocess.DEVNULL)
+    try:
+        yield {"url": f"http://127.0.0.1:{port}/mcp", "token_env": "RIVER_KEY"}
+    finally:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture(params=["stdio", "http"])
+def server(request):
+    if request.param == "stdio":
+        yield {"command": COMMAND, "env": ["RIVER_KEY"]}
+    else:
+        with http_server() as settings:
+            yield settings
+
+
+def job(**mcp):
+    entry = {"mcp": {"tool": "get_river", "name": "River", **mcp}, "demonstrations": ["On the [River(Rome)] Tiber."]}
+    return load_config(None, {"tools": {"river": entry}})
+
+
+def ask(opened, city):
+    return opened.run([Request(city)])[0]
+
+
+def test_results_errors_hangs_and_crashes_are_told_apart_and_leak_no_secret(server, capfd, caplog):
+    caplog.set_level(logging.DEBUG)
+    config = job(**server, known_input="Vienna", known_result="Danube")
+    tool = load_tool(config, "river")  # it is on the last of three pages
+    assert (tool.description, tool.read_only) == ("The river of a city.", True)
+    with OpenTool(tool) as opened:
+        opened.check()
+        assert ask(opened, "Atlantis").drop is Drop.NO_RESULT
+        assert ask(opened, "").drop is Drop.INVALID_ARGUMENTS
+        assert ask(opened, "echo").result.endswith("***")
+        error = ask(opened, "error")
+        assert error.drop is Drop.TOOL_FAILED and error.error.endswith("*** is spent")
+
+        connection = opened._function._connection
+        patient, connection._config = connection._config, replace(connection._config, timeout=0.3)
+        assert "no answer in 0.3 s" in ask(opened, "hang").error
+        connection._config = patient
+        assert ask(opened, "Vienna").result == "Danube"
+
+        assert ask(opened, "crash").drop is Drop.TOOL_FAILED
+        if "command" in server:
+            assert ask(opened, "unlisted").result == "unset"  # from a new process
+        else:
+            assert ask(opened, "Vienna").drop is Drop.TOOL_FAILED
+    assert SECRET not in "".join([*capfd.readouterr(), caplog.text, json.dumps(config_to_json(config))])
+
+
+def test_only_a_listed_tool_loads_and_side_effects_need_consent():
+    with http_server() as server:
+        with pytest.raises(UserError, match="nearest is 'get_river'"):
+            load_tool(job(**server, tool="get_rivers"), "river")
+        with pytest.raises(UserError, match="allow_side_effects"):
+            load_tool(job(**server, tool="book_hotel"), "river")
+        assert not load_tool(job(**server, tool="book_hotel", allow_side_effects=True), "river").read_only
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({}, "exactly one"),
+        ({"command": COMMAND, "env": ["NOT_SET_ANYWHERE"]}, "NOT_SET_ANYWHERE; export it"),
+        ({"command": COMMAND, "env": [f"KEY={SECRET}"]}, "never their values"),
+        ({"command": COMMAND, "token_env": "RIVER_KEY"}, "remove one"),
+        ({"command": ["/no/such/program"]}, "run its command by hand"),
+    ],
+)
+def test_a_wrong_setting_names_its_remedy(settings, message):
+    with pytest.raises((UserError, SetupError), match=message) as raised:
+        load_tool(job(**settings), "river")
+    assert SECRET not in str(raised.value)
+
+
+def test_a_url_that_holds_a_key_must_come_from_the_environment(monkeypatch):
+    with http_server() as server:
+        url = f"{server['url']}?key={SECRET}"
+        with pytest.raises(UserError, match="use url_env"):
+            load_tool(job(url=url), "river")
+        monkeypatch.setenv("RIVER_URL", url)
+        assert load_tool(job(url_env="RIVER_URL"), "river").name == "River"

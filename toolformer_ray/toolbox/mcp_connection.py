@@ -1,0 +1,93 @@
+"""A blocking connection to an MCP server, over stdio or streamable HTTP. Nothing that leaves it holds a secret."""
+
+import logging
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl, urlsplit
+
+import anyio
+import httpx2
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+from mcp import Client, StdioServerParameters
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from toolformer_ray.config.tools import McpConfig
+from toolformer_ray.errors import SetupError
+
+T = TypeVar("T")
+
+MIN_SECRET_CHARS = 6  # a shorter value is a switch such as DEBUG=1, and hiding it would garble results
+
+
+class Connection:
+    """Connects on first use, and again after any failure: that ends a server that hangs, and replaces a dead one."""
+
+    def __init__(self, config: McpConfig) -> None:
+        self._config = config
+        if missing := [name for name in config.variables if not os.environ.get(name, "").strip()]:
+            raise SetupError(f"the MCP tool {config.tool} needs the environment variable {missing[0]}; export it")
+        self._values = {name: os.environ[name].strip() for name in config.variables}
+        secrets = {part for value in self._values.values() for part in (value, *value.split())}
+        if config.url_env:
+            url = urlsplit(self._values[config.url_env])
+            secrets |= {url.password or "", *url.path.split("/"), *(value for _, value in parse_qsl(url.query))}
+        self._secrets = sorted((each for each in secrets if len(each) >= MIN_SECRET_CHARS), key=len, reverse=True)
+        self._stack = ExitStack()
+        self._session: tuple[BlockingPortal, Client] | None = None
+        for library in ("mcp", "httpx2", "httpcore2"):  # they log URLs and whatever the server says
+            logging.getLogger(library).setLevel(logging.CRITICAL + 1)
+
+    def request(self, send: Callable[[Client], Awaitable[T]]) -> T:
+        async def bounded(client: Client) -> T:
+            with anyio.fail_after(self._config.timeout):
+                return await send(client)
+
+        try:
+            if self._session is None:
+                portal = self._stack.enter_context(start_blocking_portal())
+                self._session = portal, self._stack.enter_context(portal.wrap_async_context_manager(self._connect()))
+            portal, client = self._session
+            return portal.call(bounded, client)
+        except Exception as error:
+            cause = self._explain(error)
+        self.close()
+        raise SetupError(f"the MCP server of {self._config.tool} {cause}")  # unchained: the cause may quote a secret
+
+    def redact(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "***")
+        return text
+
+    def close(self) -> None:
+        self._session = None
+        with suppress(Exception):  # a broken transport reports its failure once more
+            self._stack.close()
+
+    @asynccontextmanager
+    async def _connect(self) -> AsyncIterator[Client]:
+        config = self._config
+        async with AsyncExitStack() as stack:
+            if config.command:
+                program, *arguments = config.command
+                env = {name: os.environ[name] for name in config.env}
+                quiet = stack.enter_context(open(os.devnull, "w"))  # a server may print its secrets
+                transport = stdio_client(StdioServerParameters(command=program, args=arguments, env=env), quiet)
+            else:
+                headers = {header: self._values[name] for header, name in config.header_env.items()}
+                if config.token_env:
+                    headers["Authorization"] = f"Bearer {self._values[config.token_env]}"
+                http = await stack.enter_async_context(httpx2.AsyncClient(headers=headers, timeout=config.timeout + 1))
+                transport = streamable_http_client(config.url or self._values[config.url_env or ""], http_client=http)
+            client = Client(transport, read_timeout_seconds=config.timeout, validate_tool_results=False)
+            yield await stack.enter_async_context(client)
+
+    def _explain(self, error: Any) -> str:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, TimeoutError) or "timed out" in str(error).lower():
+            return f"gave no answer in {self._config.timeout:g} s; check the server, or raise mcp.timeout"
+        remedy = "run its command by hand to see what it prints" if self._config.command else "check its URL and token"
+        return self.redact(f"failed ({type(error).__name__}: {error}); {remedy}")
