@@ -88,7 +88,9 @@ calculator = Tool(
         "[Calculator(58 + 116)] 174 animals.",
     ),
     open=lambda: _calculate,
-    settings=Settings(sampling_threshold=0.0, positions=20, samples=10, threshold=0.5, max_call_tokens=24, min_odds=-4),
+    settings=Settings(
+        sampling_threshold=0.0, positions=20, samples=10, threshold=0.5, max_call_tokens=24, min_odds=-4.5
+    ),
     propose=_propose,
     writable=_writable,
     evidence=_evidence,
