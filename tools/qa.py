@@ -106,4 +106,7 @@ def evidence(site: Site, input: str, result: str) -> bool:
     stated, answer = content_words(fact.answer), content_words(result)
     if fact.kind == "date":
         return set(stated) <= set(answer)
-    return bool(answer) and (answer[: len(stated)] == stated or answer[-len(stated) :] == stated)
+    # "eastern India" gives India, but "Bellevue, Washington" is a wrong answer that happens to end well.
+    asked = set(content_words(input)).difference(stated)
+    new = [word for word in answer if word not in asked]
+    return new[: len(stated)] == stated or (new[1:] == stated and "," not in result)

@@ -15,7 +15,7 @@ _ENDING = re.compile(r"([^\",;:“”()]+) (in|at|on|by|from|into|to|of|for|with
 _PARTICIPLE = r"(?:[a-z]{2,}ed|born|written|built|made|held|shot|known|sung|set)"
 _PASSIVE = re.compile(rf"(is|was|are|were) ((?:first |originally )?{_PARTICIPLE})")
 _LAST_PARTICIPLE = re.compile(
-    rf"(?P<joint>,| and| which| that|)(?P<be> is| was)? (?P<rest>{_PARTICIPLE} \w+(?: the)?)$"
+    rf"(?P<joint>,| and| which| that| who|)(?P<be> is| was)? (?P<rest>{_PARTICIPLE} \w+(?: the)?)$"
 )
 _ACTIVE = ("died", "lived", "worked", "moved", "served", "played", "studied", "graduated", "premiered", "opened")
 
@@ -64,8 +64,7 @@ def _last_clause(predicate: str) -> str:
     defined = re.match(r"(?:is|was|are|were) an? ", predicate)
     if not last or not (defined or last["joint"] == " and") or predicate.endswith((" has", " had"), 0, last.start()):
         return predicate
-    passive = last["be"] or (
-        predicate.startswith(("is ", "was ", "are ", "were ")) and not last["rest"].startswith(_ACTIVE)
-    )
+    active = last["joint"] in (" that", " which", " who") or last["rest"].startswith(_ACTIVE)
+    passive = last["be"] or (predicate.startswith(("is ", "was ", "are ", "were ")) and not active)
     present = last["rest"].startswith(("based", "located", "situated", "known"))
     return f"{'is' if present else 'was'} {last['rest']}" if passive else last["rest"]

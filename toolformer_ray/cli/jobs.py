@@ -1,18 +1,47 @@
-"""The commands that run a job."""
+"""The commands that run a job, and that look ahead of it and into it."""
 
 import argparse
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
 
 from toolformer_ray.cli.options import add_job_options, job_config
+from toolformer_ray.errors import UserError
 
 
 def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     parser = commands.add_parser("annotate", help="turn a corpus into C*, or resume doing so")
     add_job_options(parser)
+    parser.add_argument("--directory", help=argparse.SUPPRESS)  # the submitter's, where the head has it too
     parser.set_defaults(run=_annotate)
+
+    parser = commands.add_parser("estimate", help="predict a job's time and kept calls from a random sample")
+    add_job_options(parser)
+    sample = "documents to try or, under 1, their share (default: a tenth, between 100 and 2,000)"
+    parser.add_argument("--sample", type=float, metavar="N", help=sample)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.set_defaults(run=_estimate)
+
+    usage = "%(prog)s JOB.yaml [INPUT ...] --address http://HEAD:8265 [options]"
+    parser = commands.add_parser("submit", usage=usage, help="run a job on a cluster, through Ray's Jobs API")
+    add_job_options(parser)
+    parser.add_argument("--no-wait", action="store_true", help="print the job's id, and do not follow its log")
+    parser.set_defaults(run=_submit)
+
+    parser = commands.add_parser("status", help="show how a run stands")
+    parser.add_argument("folder", metavar="DIR")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.set_defaults(run=_status)
 
 
 def _annotate(arguments: argparse.Namespace) -> None:
     config = job_config(arguments)
+    if arguments.directory:
+        with suppress(OSError):
+            os.chdir(arguments.directory)
 
     from toolformer_ray.cli.summary import print_summary
     from toolformer_ray.cluster.job import annotate
@@ -20,3 +49,85 @@ def _annotate(arguments: argparse.Namespace) -> None:
 
     annotate(config)
     print_summary(Location.of(config.out or ""))
+
+
+def _estimate(arguments: argparse.Namespace) -> None:
+    config = job_config(_with_job_file(arguments))
+
+    from toolformer_ray.cluster.estimate import estimate
+
+    result = estimate(config, arguments.sample)
+    print(json.dumps(result, indent=2) if arguments.json else "\n".join(_estimate_lines(result)))
+
+
+def _submit(arguments: argparse.Namespace) -> None:
+    config = job_config(_with_job_file(arguments))
+
+    from toolformer_ray.cluster.submit import submit
+
+    print(submit(config, follow=not arguments.no_wait))
+
+
+def _status(arguments: argparse.Namespace) -> None:
+    from toolformer_ray.cluster.status import status
+
+    try:
+        result = status(arguments.folder)
+    except OSError as error:
+        raise UserError(f"cannot read the run folder: {error}") from None
+    print(json.dumps(result, indent=2) if arguments.json else "\n".join(_status_lines(result)))
+
+
+def _with_job_file(arguments: argparse.Namespace) -> argparse.Namespace:
+    if arguments.input and not arguments.config and arguments.input[0].endswith((".yaml", ".yml")):
+        arguments.config = arguments.input.pop(0)
+    return arguments
+
+
+def _estimate_lines(result: Mapping[str, Any]) -> Iterator[str]:
+    def count(figure: Mapping[str, float]) -> str:
+        return "{expected:,.0f} ({low:,.0f} to {high:,.0f})".format(**figure)
+
+    yield f"From {result['sample']['documents']:,} of {result['corpus']['documents']:,} documents, with 95% intervals:"
+    if hours := result["gpu_hours"]:
+        yield "  GPU-hours: {expected:,.2f} ({low:,.2f} to {high:,.2f})".format(**hours)
+    times = {bound: _clock(3600 * value) for bound, value in result["worker_hours"].items()}
+    yield "  time on one worker, once the model has loaded: {expected} ({low} to {high})".format(**times)
+    yield f"  model tokens: {count(result['model_tokens'])}"
+    for name, tool in result["tools"].items():
+        yield f"{name}\n  tool calls: {count(tool['tool_calls'])}\n  kept calls: {count(tool['kept'])}"
+        if tool["corpus_share"] < 1:
+            yield f"  reaches its target after about {tool['corpus_share']:.1%} of the corpus"
+        if tool["kept_in_sample"] < 10:
+            yield f"  The sample kept only {tool['kept_in_sample']}; a larger --sample narrows this."
+
+
+def _status_lines(result: Mapping[str, Any]) -> Iterator[str]:
+    from toolformer_ray.cli.summary import funnel_lines
+    from toolformer_ray.funnel import Funnel
+
+    state, shards, documents, failures = (result[key] for key in ("state", "shards", "documents", "failures"))
+    age = result["seconds_since_update"]
+    yield state + ("" if state == "complete" or age is None else f", last heard of {_clock(age)} ago")
+    if result["error"]:
+        yield f"  {result['error']}"
+    if state == "silent":
+        yield "  If the driver is gone, the same command resumes the run."
+    yield from (f"  waiting for {each}" for each in result["waiting_for"])
+    yield f"shards: {shards['done']:,}" + ("" if shards["planned"] is None else f" of {shards['planned']:,}")
+    yield f"documents: {documents['done']:,} done, {documents['rejected']:,} rejected"
+    yield from (f"{count:>11,} {reason}" for reason, count in failures["rejections"].items())
+    yield f"model tokens: {result['model_tokens']:,} in {_clock(result['worker_seconds'])} of workers' time"
+    if rate := result["documents_per_second"]:
+        yield f"rate: {rate:,.2f} documents a second, workers: {result['workers']}, {_clock(result['seconds_left'])} left"
+    yield f"workers lost: {failures['lost_workers']} crashed or stalled, {failures['lost_with_node']} with their node"
+    for name, data in result["tools"].items():
+        funnel = Funnel.from_json({key: data[key] for key in vars(Funnel())})
+        *steps, kept = funnel_lines(funnel)
+        yield f"\n{name}" + (" (target reached)" if name in result["targets_reached"] else "")
+        last = kept if state == "complete" else f"{funnel.scored:>11,} scored, of which {funnel.passed:,} pass so far"
+        yield from (f"  {line}" for line in (*steps, last))
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(max(0, seconds))))

@@ -19,13 +19,23 @@ from toolformer_ray.toolbox.loading import load_tools
 from toolformer_ray.toolbox.outcome import Executor
 
 
-class Annotation:
+class Annotating:
+    """The part that `estimate` shares, which has its own source of documents and keeps only the counts."""
+
+    def __init__(self, config: Config, engine: Engine, executor: Executor) -> None:
+        encoder = Encoder.load(config.model, config.revision)
+        self._annotator = Annotator(config, list(load_tools(config).values()), encoder, engine, executor)
+
+    async def process(self, document: Document, stats: ShardStats, tools: Collection[str]) -> list[ScoredCall]:
+        return await self._annotator.annotate(document, stats, tools)
+
+
+class Annotation(Annotating):
     def __init__(
         self, run: Location, record: RunRecord, columns: pa.Schema, config: Config, engine: Engine, executor: Executor
     ) -> None:
         self._run, self._record, self._columns, self._config = run, record, columns, config
-        encoder = Encoder.load(config.model, config.revision)
-        self._annotator = Annotator(config, list(load_tools(config).values()), encoder, engine, executor)
+        super().__init__(config, engine, executor)
 
     def read(self, shard: Shard) -> tuple[list[Document], list[Rejection]]:
         try:
@@ -35,9 +45,6 @@ class Annotation:
 
     def locate(self, shard: Shard, document: Document) -> tuple[str, int]:
         return locate(self._run, shard, document.id)
-
-    async def process(self, document: Document, stats: ShardStats, tools: Collection[str]) -> list[ScoredCall]:
-        return await self._annotator.annotate(document, stats, tools)
 
     def write(self, shard: Shard, results: Sequence[tuple[Document, list[ScoredCall]]], stats: ShardStats) -> None:
         # An object store has no lock: of two different jobs begun at one instant, the one whose record lost stops here.

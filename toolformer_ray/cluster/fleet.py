@@ -1,7 +1,6 @@
 """Keeps the workers that the cluster has room for, and says whether a lost one or its node is to blame."""
 
 import logging
-import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from toolformer_ray.cluster.nodes import users_threads
 from toolformer_ray.cluster.spec import JobSpec, MethodFactory, Pulse, Task
 from toolformer_ray.cluster.tool_pools import ToolPools, describe
 from toolformer_ray.cluster.worker import Worker
@@ -66,6 +66,7 @@ class Fleet:
         self._cluster = job.config.cluster
         self._gpus = job.config.engine.tensor_parallel_size if gpu else 0
         self._actor_class: Any = ray.remote(Worker)
+        self._probe: Any = ray.remote(lambda: 1)
         self._failed_starts = 0
         self._ever_ready = False
         self._resume_at = 0.0
@@ -109,7 +110,7 @@ class Fleet:
         """Tells `verdict` whether the worker's node still runs tasks. Ray's own list of nodes lags by many seconds."""
         assert slot.node is not None
         there = NodeAffinitySchedulingStrategy(slot.node, soft=False)
-        reference = ray.remote(os.getpid).options(num_cpus=0, max_retries=0, scheduling_strategy=there).remote()
+        reference = self._probe.options(num_cpus=0, max_retries=0, scheduling_strategy=there).remote()
         self._replies.expect(reference, lambda answer: verdict(isinstance(answer, int)), _PROBE_SECONDS)
 
     def close(self, *, gently: bool) -> None:
@@ -135,7 +136,7 @@ class Fleet:
         slot.node = answer
         nodes = sum(node["Alive"] and "CPU" in node["Resources"] for node in ray.nodes())
         share = None if self._gpus else min(1.0, max(1, nodes) / wanted)
-        reference = slot.actor.start.remote(self._method, os.environ.get("OMP_NUM_THREADS") or share)
+        reference = slot.actor.start.remote(self._method, users_threads() or share)
         self._replies.expect(reference, lambda answer: self._started(slot, answer), self._cluster.start_timeout)
 
     def _started(self, slot: Slot, error: Exception | None) -> None:

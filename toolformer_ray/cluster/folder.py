@@ -7,9 +7,11 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import pyarrow.fs as pafs
 
+from toolformer_ray.dataset.redact import without_secrets
 from toolformer_ray.dataset.shards import RECORD
 from toolformer_ray.errors import UserError
 from toolformer_ray.storage import Location
@@ -59,9 +61,14 @@ def locked(run: Location) -> Iterator[None]:
         os.close(descriptor)
 
 
-def note_state(run: Location, state: str, error: str | None = None) -> None:
+def read_note(run: Location) -> dict[str, Any]:
+    """The driver's last word, for `status`. No result depends on it."""
+    return json.loads((run / PROGRESS).read_bytes()) if (run / PROGRESS).exists() else {}
+
+
+def write_note(run: Location, note: dict[str, Any]) -> None:
     """The file also marks the folder as a run's, before anything else is written."""
-    (run / PROGRESS).write_bytes(json.dumps({"state": state, "error": error, "updated_at": time.time()}).encode())
+    (run / PROGRESS).write_bytes(json.dumps(without_secrets(note) | {"updated_at": time.time()}).encode())
 
 
 def _visible(folder: Location) -> list[str]:

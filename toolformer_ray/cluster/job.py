@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from toolformer_ray.cluster.annotation import Annotation
-from toolformer_ray.cluster.folder import PROGRESS, check_folder, locked, note_state
+from toolformer_ray.cluster.folder import PROGRESS, check_folder, locked, read_note, write_note
 from toolformer_ray.cluster.ledger import Ledger, Spoiled
 from toolformer_ray.cluster.progress import Progress
 from toolformer_ray.cluster.resume import as_recorded, check_record, freeze_record
@@ -18,6 +18,7 @@ from toolformer_ray.cluster.spec import JobSpec
 from toolformer_ray.config import Config
 from toolformer_ray.config.loading import config_to_json
 from toolformer_ray.corpus.plan import Plan, check_input, discard_staging, freeze_plan, restore_staging
+from toolformer_ray.dataset.manifest import MANIFEST
 from toolformer_ray.dataset.publish import publish
 from toolformer_ray.dataset.shards import read_record
 from toolformer_ray.engines.choice import resolve_engine
@@ -45,7 +46,7 @@ def annotate(config: Config) -> dict[str, Any]:
         with locked(run):
             config = as_recorded(config, read_record(run))  # another driver may have begun the run meanwhile
             ledger: Ledger | None = None
-            if check_record(run, config, _record(config, tools, 0)):
+            if check_record(run, config, record_of(config, tools, 0)):
                 plan = freeze_plan(config, run)
                 ledger = _ledger(run, plan, config, tools)
                 ledger.load()
@@ -56,8 +57,10 @@ def annotate(config: Config) -> dict[str, Any]:
                 ledger.check()
             except Spoiled as error:
                 ledger.remove_condemned(())
-                note_state(run, "stopped", str(error))
+                write_note(run, read_note(run) | {"state": "stopped", "error": str(error)})
                 raise
+            if not (run / MANIFEST).exists():
+                write_note(run, read_note(run) | {"state": "publishing"})
             manifest = publish(run, config)
             discard_staging(run)
             return manifest
@@ -92,11 +95,11 @@ def _run_shards(
         from toolformer_ray.cluster.driver import Driver
 
         config = session.config
-        note_state(run, "planning")
+        write_note(run, {"state": "planning"})
         plan = resumed[0] if resumed else freeze_plan(config, run)
         restore_staging(config, run)
         ledger = resumed[1] if resumed else _ledger(run, plan, config, tools)
-        record = _record(config, tools, len(plan.shards))
+        record = record_of(config, tools, len(plan.shards))
         job = JobSpec(config, paths=tuple(each.uri for each in (run / PROGRESS, *inputs[:1], *inputs[-1:])))
         method = partial(Annotation, run, record, plan.column_types)
         log.info("%d documents in %d shards; %s on %s", plan.documents, ledger.shards, config.model, config.engine.kind)
@@ -109,7 +112,7 @@ def _run_shards(
     return config, ledger
 
 
-def _record(config: Config, tools: Mapping[str, Tool], shards: int) -> RunRecord:
+def record_of(config: Config, tools: Mapping[str, Tool], shards: int) -> RunRecord:
     return RunRecord(config_to_json(config), [tool_record(key, tool) for key, tool in tools.items()], shards)
 
 

@@ -115,7 +115,7 @@ class Ledger:
             if not health.excess:
                 health.affected.clear()
             elif health.excess > min(max(_GRACE[0], rate * health.calls), _GRACE[1]):
-                raise self._tool_error(health, health.affected, "is failing")
+                raise self._tool_error(health, health.affected, "keeps failing")
 
     def count_poison(self, number: int, cause: str) -> None:
         self._poisoned.append(number)
@@ -144,8 +144,9 @@ class Ledger:
     def _tool_error(self, health: _Health, shards: set[int], what: str) -> "Spoiled":
         self.condemned |= shards
         return Spoiled(
-            f"{health.name} {what}, more than tools.{health.key}.pool.max_failure_rate ({health.pool.max_failure_rate:g}) "
-            f"allows. Its last error: {health.error}. Fix the tool and run the same command: it redoes the affected shards"
+            f"{health.name} {what}, more than tools.{health.key}.pool.max_failure_rate "
+            f"({health.pool.max_failure_rate:g}) allows. Its last error: {health.error}. "
+            "Fix the tool and run the same command, which redoes the affected shards"
         )
 
     def _poison_error(self) -> "Spoiled":

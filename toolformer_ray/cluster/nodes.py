@@ -3,9 +3,15 @@
 import os
 import socket
 from collections.abc import Iterable
+from contextlib import suppress
 
+import psutil
+
+from toolformer_ray.cluster.shipping import job_runtime_env
 from toolformer_ray.errors import SetupError
 from toolformer_ray.storage import Location
+
+_THREADS = "OMP_NUM_THREADS"
 
 
 def check_paths(paths: Iterable[str]) -> None:
@@ -21,12 +27,21 @@ def check_paths(paths: Iterable[str]) -> None:
             )
 
 
+def users_threads() -> str | None:
+    """In the driver. A submitted one has inherited Ray's default, which is not the user's wish."""
+    job = job_runtime_env()
+    return (os.environ if job is None else job.get("env_vars", {})).get(_THREADS)
+
+
 def use_cores(share: float) -> None:
     """Ray gives an actor one thread unless it reserves CPUs, and on a small machine reserving them starves the rest."""
     import ray
 
+    with suppress(psutil.Error):
+        if (raylet := psutil.Process().parent()) and _THREADS in raylet.environ():  # the user's, for this node
+            return
     node = ray.get_runtime_context().get_node_id()
     cores = next(each["Resources"].get("CPU", 1) for each in ray.nodes() if each["NodeID"] == node)
     if hasattr(os, "sched_getaffinity"):
         cores = min(cores, len(os.sched_getaffinity(0)))
-    os.environ["OMP_NUM_THREADS"] = str(max(1, int(cores * share)))
+    os.environ[_THREADS] = str(max(1, int(cores * share)))

@@ -1,6 +1,5 @@
 """Tells how a run is going: a bar on a terminal or lines in a log, a file for `status`, and Ray's metrics."""
 
-import json
 import logging
 import sys
 import time
@@ -11,9 +10,8 @@ from typing import Any
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from toolformer_ray.cluster.folder import PROGRESS
+from toolformer_ray.cluster.folder import write_note
 from toolformer_ray.cluster.ledger import Ledger
-from toolformer_ray.dataset.redact import without_secrets
 from toolformer_ray.storage import Location
 
 log = logging.getLogger(__name__)
@@ -94,7 +92,6 @@ class Progress:
         note = {
             "state": state,
             "error": error,
-            "updated_at": time.time(),
             "shards": self._ledger.shards,
             "documents": self._documents,
             "documents_per_second": self._rate(),
@@ -103,7 +100,7 @@ class Progress:
             "lost": self._lost,
         }
         with suppress(OSError):  # a full disk is for the workers to report
-            (self._run / PROGRESS).write_bytes(json.dumps(without_secrets(note)).encode())
+            write_note(self._run, note)
 
     def _export_metrics(self) -> None:
         from ray.util.metrics import Gauge

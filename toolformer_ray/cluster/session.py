@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toolformer_ray.cluster.local import ray_session
-from toolformer_ray.cluster.shipping import job_has_working_dir, stage
+from toolformer_ray.cluster.shipping import job_runtime_env, stage
 from toolformer_ray.cluster.spec import JobSpec
 from toolformer_ray.config import Config
 from toolformer_ray.engines.choice import resolve_engine
@@ -34,7 +34,7 @@ def job_session(config: Config, tools: Mapping[str, Tool]) -> Iterator[Session]:
     address = config.cluster.address
     with ExitStack() as stack:
         runtime_env = None
-        if address and not job_has_working_dir():
+        if address and not (job_runtime_env() or {}).get("working_dir"):
             folder = stack.enter_context(tempfile.TemporaryDirectory())
             stage(config, Path(folder))
             runtime_env = {"working_dir": folder}

@@ -1,7 +1,9 @@
 """Stages this package and the user's own code as a Ray `working_dir`, for nodes that have neither."""
 
+import filecmp
 import hashlib
 import json
+import logging
 import os
 import shutil
 import sys
@@ -11,23 +13,36 @@ from dataclasses import replace
 from importlib.metadata import entry_points, version
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from toolformer_ray.config import Config
 from toolformer_ray.errors import UserError
+from toolformer_ray.plugins import import_source
+
+log = logging.getLogger(__name__)
 
 _ROOT = Path(__file__).parents[2]  # on a node, the unpacked working_dir
 _OURS = ("toolformer_ray", "toolformer_tools")
 _GROUP = "toolformer_ray.tools"
 
 
-def job_has_working_dir() -> bool:
-    """Whether this process is a Ray job whose submitter has shipped its code already."""
-    job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}"))
-    return bool(job.get("runtime_env", {}).get("working_dir"))
+def job_runtime_env() -> dict[str, Any] | None:
+    """What the submitter asked for, if this process is a Ray job."""
+    job = os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR")
+    return json.loads(job).get("runtime_env", {}) if job else None
+
+
+def import_sources(config: Config) -> None:
+    """For a machine that only submits: it may lack what the user's code needs, which the cluster will check."""
+    for source in _sources(config):
+        try:
+            import_source(source)
+        except Exception as error:
+            log.warning("%s does not import here (%s); list any local module it needs in cluster.ship", source, error)
 
 
 def stage(config: Config, folder: Path) -> None:
-    """Call it once the tools are loaded: the local modules that they imported go too, and no other file of the user."""
+    """Call it once the user's code is imported: the local modules that it imported go too, and nothing else."""
     sources = [source for source in _sources(config) if source.endswith(".py")]
     for source in sources:
         _copy(Path(source), folder / _staged_name(source))
@@ -57,7 +72,10 @@ def with_shipped_code(config: Config) -> Config:
     def shipped(reference: str) -> str:
         source, _, name = reference.rpartition(":")
         copy = _ROOT / _staged_name(source)
-        return f"{copy}:{name}" if source.endswith(".py") and copy.is_file() else reference
+        if not (source.endswith(".py") and copy.is_file()):
+            return reference
+        # On shared storage the original serves better, as the files that it reads lie beside it.
+        return reference if os.path.isfile(source) and filecmp.cmp(source, copy, shallow=False) else f"{copy}:{name}"
 
     return _map_sources(config, shipped)
 

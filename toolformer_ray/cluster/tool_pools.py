@@ -25,16 +25,16 @@ def tool_specs(job: JobSpec, tools: Mapping[str, Tool], gpu: bool) -> list[ToolS
     specs = []
     for key, tool in tools.items():
         pool = job.config.tools[key].pool
-        gpus = (tool.num_gpus if pool.num_gpus is None else pool.num_gpus) if gpu else 0
+        gpus = tool.num_gpus if gpu else 0
         spec = ToolSpec(key, tool.name, pool, tool.read_only, tool.batch_size, gpus, tuple(tool.paths))
         if (spec.shares_gpu and pool.rate_limit) or (gpus > 1 and gpus % 1):
             why = "has a rate limit, so it cannot run beside every worker" if gpus < 1 else f"asks for {gpus} GPUs"
-            raise UserError(f"{tool.name} {why}; set tools.{key}.pool.num_gpus to a whole number")
+            raise UserError(f"{tool.name} {why}; set its num_gpus to a whole number")
         specs.append(spec)
     if (shares := sum(spec.num_gpus for spec in specs if spec.shares_gpu)) > _MOST_SHARED:
         raise UserError(
             f"the tools ask for {shares:g} of each worker's GPU, which leaves the model too little; "
-            "lower tools.NAME.pool.num_gpus, or set it to 1 for a GPU of the tool's own"
+            "lower a tool's num_gpus, or set it to 1 for a GPU of the tool's own"
         )
     return specs
 

@@ -14,6 +14,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import psutil
+
 from toolformer_ray.cluster.spec import JobSpec, ToolSpec
 from toolformer_ray.errors import SetupError, ToolformerError
 from toolformer_ray.toolbox.outcome import Outcome, Request
@@ -73,6 +75,8 @@ class ToolProcess:
             await asyncio.wait_for(process.wait(), grace)
         if process.returncode is None:
             _kill_tree(process.pid)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(process.wait(), 5)
 
     async def _receive(self, timeout: float) -> Any:
         process = self._process
@@ -96,8 +100,6 @@ def _framed(message: object) -> bytes:
 
 def _kill_tree(pid: int) -> None:
     """A tool may have started programs of its own, such as an MCP server."""
-    import psutil
-
     with suppress(psutil.Error):
         for each in [*(child.pid for child in psutil.Process(pid).children(recursive=True)), pid]:
             with suppress(ProcessLookupError):

@@ -33,5 +33,4 @@ class PoolConfig(Section):
     cache_size: Annotated[int, Ge(0)] = 100_000  # results, for each actor
     max_failure_rate: Share = 0.01
     num_cpus: Annotated[float, Ge(0)] = 0  # reserved for each actor
-    num_gpus: Annotated[float, Ge(0)] | None = None  # in place of the tool's own
     resources: dict[str, Positive] = field(default_factory=dict)  # Ray's custom resources, for each actor

@@ -1,0 +1,132 @@
+"""The driver's decisions, with no Ray."""
+
+import random
+from collections import Counter
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from toolformer_ray.cluster.estimate import interval
+from toolformer_ray.cluster.ledger import Ledger, Spoiled
+from toolformer_ray.cluster.resume import as_recorded, check_record, freeze_record
+from toolformer_ray.cluster.shard_queue import ShardQueue
+from toolformer_ray.cluster.spec import ToolTally
+from toolformer_ray.config.loading import config_to_json, load_config
+from toolformer_ray.dataset.shards import finished_shards, write_shard
+from toolformer_ray.errors import RunError, UserError
+from toolformer_ray.funnel import Funnel
+from toolformer_ray.run_record import RunRecord, ShardStats, ToolRecord
+from toolformer_ray.storage import Location
+
+NAMES = {"calculator": "Calculator", "calendar": "Calendar"}
+
+
+def ledger_of(folder, **settings):
+    return Ledger(Location.of(folder), 100, load_config(None, settings), NAMES)
+
+
+def tally(calls, failed):
+    return ToolTally(Counter(Calculator=calls), Counter(Calculator=failed), {"Calculator": "refused"})
+
+
+def stats(names=("Calculator", "Calendar"), **counts):
+    return ShardStats(funnels={name: Funnel(**counts) for name in names}, documents=5)
+
+
+def test_a_rate_under_the_limit_never_stops_a_long_run_and_a_late_outage_does(tmp_path):
+    ledger, rng = ledger_of(tmp_path), random.Random(0)
+    ledger.add(0, stats(executed=200, failed=1))
+    for _ in range(5000):
+        ledger.count_calls(tally(200, sum(rng.random() < 0.005 for _ in range(200))))
+    ledger.count_calls(tally(5000, 0))
+    ledger.count_calls(tally(200, 200))
+    ledger.add(1, stats(executed=200, failed=200))
+    with pytest.raises(Spoiled, match=r"Calculator.*refused"):
+        for _ in range(6):
+            ledger.count_calls(tally(200, 200))
+    assert ledger.condemned == {1}
+
+
+def test_a_small_run_gets_no_grace_at_its_end(tmp_path):
+    ledger = ledger_of(tmp_path)
+    ledger.count_calls(tally(10, 2))
+    ledger.add(0, stats(executed=10, failed=2))
+    with pytest.raises(Spoiled, match="2 of 10 calls"):
+        ledger.check()
+
+
+def test_a_resume_redoes_spoiled_shards_and_those_that_a_moved_cut_needs(tmp_path):
+    run = Location.of(tmp_path)
+    write_shard(run, 0, [], stats(executed=10, passed=2))
+    write_shard(run, 1, [], stats(executed=10, passed=5, failed=5))
+    write_shard(run, 2, [], stats(["Calendar"], executed=10))
+    write_shard(run, 3, [], stats(executed=10))
+    ledger = ledger_of(tmp_path, **{"tools.calculator.target": 6})
+    ledger.load()
+    assert ledger.done == finished_shards(run) == {0, 3}
+
+
+def test_many_poison_documents_are_a_fault_of_the_job(tmp_path):
+    ledger = ledger_of(tmp_path)
+    with pytest.raises(Spoiled, match="KeyError"):
+        for number in range(4):
+            ledger.count_poison(number, "KeyError")
+    assert ledger.condemned == {0, 1, 2, 3}
+
+
+def drain(crashes):
+    """Runs one shard of four documents, and returns its last task and the number of crashes."""
+    queue, count = ShardQueue([SimpleNamespace(number=0)], [0], tries=3), 0
+    while True:
+        task = queue.take(["Calculator"])
+        running = {task.trial} if task.trial is not None else set(range(4)) - set(task.poison)
+        if crashes(running, count):
+            count += 1
+            queue.blame(task, "boom")
+        elif task.trial is None:
+            return task, count
+        else:
+            queue.passed_trial(task, more=task.trial < 3)
+
+
+def test_only_the_guilty_documents_are_rejected_after_bounded_tries():
+    task, crashes = drain(lambda running, _: running & {1, 3})
+    assert (set(task.poison), crashes) == ({1, 3}, 2 + 3 + 3)
+
+
+def test_bad_luck_rejects_no_document():
+    assert not drain(lambda _, count: count < 4)[0].poison
+
+
+def test_a_shard_that_fails_only_whole_stops_the_run():
+    with pytest.raises(RunError, match="none of its documents"):
+        drain(lambda running, _: len(running) > 1)
+
+
+def test_a_resume_keeps_the_pinned_revision_and_refuses_another_tool_version(tmp_path):
+    run, config = Location.of(tmp_path), load_config(None, {"revision": "abc", "engine": "torch"})
+    tool = ToolRecord("calculator", "Calculator", "Adds.", {"required": ("a",)}, [], "1", None, {})
+    record = RunRecord(config_to_json(config), [tool], 1)
+    freeze_record(run, config, record)
+    assert as_recorded(load_config(), record) == config
+    assert check_record(run, config, record)
+    with pytest.raises(UserError, match=r"tools\.calculator\.version was '1' and is now '2'"):
+        check_record(run, config, replace(record, tools=[replace(tool, version="2")]))
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.3])
+def test_intervals_cover_the_truth_for_rare_and_common_calls(rate):
+    rng = random.Random(0)
+    sizes = [rng.randint(100, 900) for _ in range(400)]
+    kept = [rng.randint(1, 3) * (rng.random() < rate * size / 500) for size in sizes]
+    covered = 0
+    for _ in range(400):
+        sample = rng.sample(range(400), 40)
+        found = interval([kept[i] for i in sample], [sizes[i] for i in sample], sum(sizes), counts=True)
+        covered += found["low"] <= sum(kept) <= found["high"]
+    assert covered >= 0.92 * 400
+
+
+def test_a_sample_of_everything_is_exact():
+    assert interval([1, 4], [10, 20], 30, counts=True) == {"expected": 5, "low": 5, "high": 5}
