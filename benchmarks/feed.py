@@ -32,7 +32,8 @@ def measure(label: str, texts: list[str], model: str, encoder: Encoder) -> None:
     print(
         f"{label}: {scanned:,} corpus tokens, {fed:,} model tokens, {calls:,} tool calls in {wall:.1f} s "
         f"({cpu:.1f} s of the worker's CPU), peak {note['peak_mb']:.0f} MB. A second (of CPU): "
-        f"{fed / wall:,.0f} ({fed / cpu:,.0f}) model tokens, {scanned / wall:,.0f} ({scanned / cpu:,.0f}) corpus tokens",
+        f"{fed / wall:,.0f} ({fed / cpu:,.0f}) model tokens, "
+        f"{scanned / wall:,.0f} ({scanned / cpu:,.0f}) corpus tokens",
         flush=True,
     )
 

@@ -138,6 +138,7 @@ def _serve(jobs_api: bool) -> None:
     quick = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500, "health_check_failure_threshold": 3}
     head = {"include_dashboard": jobs_api, "dashboard_port": 0, "dashboard_agent_listen_port": 0, "no_monitor": True}
     cluster = Cluster(initialize_head=True, head_node_args=head | {"num_cpus": 1, "_system_config": quick})
+    assert cluster.head_node
     print(
         json.dumps([cluster.address, f"http://{cluster.webui_url}", cluster.head_node.metrics_export_port]),
         file=answers,

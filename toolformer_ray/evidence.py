@@ -35,11 +35,16 @@ def is_writable(site: Site, input: str) -> bool:
     return not unseen or unseen.isdisjoint(content_words(site.after))
 
 
+def words_until_supplied(site: Site, input: str, result: str) -> int | None:
+    """How many words pass before one that the result holds and the input does not. None if the next five have none."""
+    new = set(content_words(result)).difference(content_words(input))
+    following = site.after.split(maxsplit=WEIGHTED_WORDS)[:WEIGHTED_WORDS]
+    return next((count for count, word in enumerate(following) if not new.isdisjoint(content_words(word))), None)
+
+
 def supplies_next_words(site: Site, input: str, result: str) -> bool:
     """Whether the result holds one of the next five words, beyond what the input says."""
-    following = " ".join(site.after.split(maxsplit=WEIGHTED_WORDS)[:WEIGHTED_WORDS])
-    wanted = set(content_words(following)).difference(content_words(input))
-    return not wanted.isdisjoint(content_words(result))
+    return words_until_supplied(site, input, result) is not None
 
 
 def is_mirror(site: Site, passage: str) -> bool:

@@ -19,6 +19,7 @@ class Drop(StrEnum):
     TOOL_FAILED = "tool_failed"
     NO_RESULT = "no_result"
     NO_EVIDENCE = "no_evidence"
+    REPEATED = "repeated"  # the same result stands a few words away, nearer to what it supplies
     LESS_LIKELY = "less_likely"  # another input gives the same result here
     COINCIDENCE = "coincidence"
     PREDICTABLE = "predictable"  # loss_none is under the floor

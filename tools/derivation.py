@@ -11,7 +11,8 @@ CLAUSE_REACH = 80
 
 _QUESTION = re.compile(
     r"""\b(?:how[ ](?:many|much|long|far|old|fast|tall|big)
-    |what(?:.s|[ ]is|[ ]was|[ ]will[ ]be|[ ]are)[ ][^.?\n]{0,40}?\b(?:total|sum|average|difference|cost|price|amount|number)
+    |what(?:.s|[ ]is|[ ]was|[ ]will[ ]be|[ ]are)[ ][^.?\n]{0,40}?
+        \b(?:total|sum|average|difference|cost|price|amount|number)
     |what[ ]percent\w*)\b[^.?\n]{0,300}\?
     |(?:^|[.,][ ])(?:calculate|compute|(?:find|determine)[ ]the[ ](?:total|sum|number))\b[^.?\n]{0,300}[.?]""",
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,

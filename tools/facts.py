@@ -51,7 +51,7 @@ def without_asides(text: str) -> str:
 @lru_cache(maxsize=1024)  # the proposers and every evidence check of a window ask; text as the key holds no document
 def _facts(text: str) -> dict[int, Fact]:
     found = {}
-    topic = None
+    topic: str | None = None
     for start, end in sentence_spans(text):
         sentence = text[start:end]
         names: list[str] = []

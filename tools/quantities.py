@@ -65,7 +65,8 @@ _SAME_UNIT = {
 }
 _UNIT = re.compile(
     rf"""[ -]?(?:more[ ])?(second|minute|hour|day|week|month|year|inch|yard|mile|[ckm]m|[km]?g|gram|ton|cup|tablespoon
-    |teaspoon|gallon|ml|lit(?:er|re)|degree|cent|million|billion|{"|".join([*_CURRENCIES, *_SAME_UNIT, *_SAME_UNIT.values()])})
+    |teaspoon|gallon|ml|lit(?:er|re)|degree|cent|million|billion
+    |{"|".join([*_CURRENCIES, *_SAME_UNIT, *_SAME_UNIT.values()])})
     (?:e?s)?\b""",
     re.VERBOSE,
 )

@@ -83,7 +83,7 @@ def _query(subject: str, cues: list[str]) -> str:
 def _relations(fact: Fact) -> dict[str, list[str]]:
     """Each likely subject, with the words that say what the fact is to it. With none, the fact defines or places it."""
     lead = without_asides(fact.lead)
-    relations = {}
+    relations: dict[str, list[str]] = {}
     for subject in filter(None, (fact.topic, *fact.names[:1], *fact.names[-1:])):
         between = lead.rpartition(subject)[2]
         words = [word for word in between.split()[-5:] if _CUE.fullmatch(word) and content_words(word)]

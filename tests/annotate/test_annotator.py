@@ -92,6 +92,15 @@ def test_each_guard_counts_its_drops_before_the_model_is_asked(engine):
     assert funnel.failed == 1 and not calls and not engine.scored
 
 
+def test_a_result_stands_once_and_directly_before_the_first_word_that_it_supplies(engine):
+    text = "The depot sent green apples to the market that week."
+    places = [text.index(word) for word in (" sent", " green", " apples")]
+    tool = proposing({"depot": "green apples"}, *((offset, "depot") for offset in places))
+    calls, funnels = annotate(Config(), [tool], engine, text)
+    assert [call.offset for call in calls] == [places[1]]
+    assert +funnels["Lookup"].dropped == {"repeated": 2}
+
+
 def test_a_mirror_of_the_document_is_no_evidence(engine):
     text = "In the first week of the harvest the depot sent apples to the market by the old road."
     tool = proposing({"depot": text}, (text.index(" apples"), "depot"))

@@ -115,7 +115,8 @@ def test_the_package_ships_with_its_entry_points_and_no_stray_file(tmp_path, mon
     stage(config, tmp_path / "stage")
     names = {file.name for file in (tmp_path / "stage").rglob("*")}
     assert "lone_tool.py" in names and "passwords.py" not in names
-    code = "from importlib.metadata import entry_points as e; print([p.load().name for p in e(group='toolformer_ray.tools')])"
+    code = "from importlib.metadata import entry_points\n"
+    code += "print([point.load().name for point in entry_points(group='toolformer_ray.tools')])"
     places = f"import sys; sys.path += {[path for path in sys.path if 'site-packages' in path]}; "
     found = subprocess.check_output([sys.executable, "-S", "-c", places + code], cwd="stage", env=os.environ, text=True)
     assert found.strip() == "['Calculator']"

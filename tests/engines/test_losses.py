@@ -10,7 +10,10 @@ from toolformer_ray.annotate.rescore import rescore
 from toolformer_ray.config import Config, MethodConfig
 from toolformer_ray.records import ScoredCall
 
-SOURCE = "It rained all week.\nOf 1400 entries, 400 (or 29%) passed  the <|endoftext|> test.\n\nThe rest paid $1,250.75 each."
+SOURCE = (
+    "It rained all week.\nOf 1400 entries, 400 (or 29%) passed  the <|endoftext|> test.\n\n"
+    "The rest paid $1,250.75 each."
+)
 ANSWERS = {"400 / 1400": "0.29", "rest": "Today is Monday, January 30, 2023."}
 
 

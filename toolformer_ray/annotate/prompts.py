@@ -10,7 +10,7 @@ from toolformer_ray.toolspec import Tool
 
 
 def few_shot_text(tool: Tool, recipe: Recipe) -> str:
-    """`paper` shows each text plain and then with calls. `guided` shows it once, so there is nothing to look ahead at."""
+    """`paper` shows each text plain and then with calls. `guided` shows it once, so it cannot look ahead."""
     syntax = Call(tool.name, ", ".join(tool.parameters.get("properties", ())))
     about = f"{tool.name}: {' '.join(tool.description.split())} A call is written {syntax}."
     if recipe == "guided":

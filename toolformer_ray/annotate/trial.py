@@ -10,6 +10,7 @@ from toolformer_ray.annotate.choose import choose
 from toolformer_ray.annotate.model import Model
 from toolformer_ray.annotate.prompts import Prompt
 from toolformer_ray.annotate.prose import Prose
+from toolformer_ray.annotate.repeats import without_repeats
 from toolformer_ray.annotate.sampling import marker_probabilities, sample_inputs, seed_for, top_positions
 from toolformer_ray.annotate.sequences import Tokenized
 from toolformer_ray.calls import is_valid_input
@@ -129,5 +130,6 @@ class Trial:
             candidates = sift(
                 candidates, lambda c: tool.evidence(Site(window, c.offset), c.input, c.result), Drop.NO_EVIDENCE, funnel
             )
+            candidates = without_repeats(window, candidates, funnel)
             candidates = await choose(self.model, self.prompt, tool, self.tokens, candidates, funnel)
         return candidates

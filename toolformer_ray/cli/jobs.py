@@ -119,7 +119,8 @@ def _status_lines(result: Mapping[str, Any]) -> Iterator[str]:
     yield from (f"{count:>11,} {reason}" for reason, count in failures["rejections"].items())
     yield f"model tokens: {result['model_tokens']:,} in {_clock(result['worker_seconds'])} of workers' time"
     if rate := result["documents_per_second"]:
-        yield f"rate: {rate:,.2f} documents a second, workers: {result['workers']}, {_clock(result['seconds_left'])} left"
+        left = _clock(result["seconds_left"])
+        yield f"rate: {rate:,.2f} documents a second, workers: {result['workers']}, {left} left"
     yield f"workers lost: {failures['lost_workers']} crashed or stalled, {failures['lost_with_node']} with their node"
     for name, data in result["tools"].items():
         funnel = Funnel.from_json({key: data[key] for key in vars(Funnel())})

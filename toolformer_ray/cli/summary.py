@@ -27,7 +27,7 @@ _ADVICE = {
     Drop.COINCIDENCE: "the matches looked like chance; use text that states its operands",
     Drop.TOO_LONG: "lower method.window_tokens, or shorten the tool's results",
     Drop.NON_FINITE: "the model gave no usable probabilities; set engine.dtype to float32",
-    Drop.BELOW_THRESHOLD: "`toolformer report` shows the near misses, and `toolformer refilter` can lower the threshold",
+    Drop.BELOW_THRESHOLD: "`toolformer report` shows the near misses, and `toolformer refilter` can keep them",
 }
 
 

@@ -101,7 +101,7 @@ class ToolPools:
 
     def watch(self) -> list[str]:
         """Says which actors are missing. An actor answers a ping even while its tool hangs."""
-        now, missing = time.monotonic(), {}
+        now, missing = time.monotonic(), dict[str, None]()
         for member in self._members:
             if member.ping and ray.wait([member.ping], timeout=0)[0]:
                 try:

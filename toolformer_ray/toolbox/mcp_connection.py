@@ -73,7 +73,7 @@ class Connection:
             if config.command:
                 program, *arguments = config.command
                 env = {name: os.environ[name] for name in config.env}
-                quiet = stack.enter_context(open(os.devnull, "w"))  # a server may print its secrets
+                quiet = stack.enter_context(open(os.devnull, "w"))  # noqa: SIM115  (a server may print its secrets)
                 transport = stdio_client(StdioServerParameters(command=program, args=arguments, env=env), quiet)
             else:
                 headers = {header: self._values[name] for header, name in config.header_env.items()}

@@ -1,0 +1,17 @@
+from toolformer_ray import Document, Site, Window
+from toolformer_ray.toolbox.outcome import Request
+from toolformer_ray.toolbox.running import OpenTool
+
+
+def proposed(tool, text):
+    """Each proposal's site and input."""
+    window = Window(Document("d", text), 0, len(text), 0)
+    return [(Site(window, proposal.offset), proposal.input) for proposal in tool.propose(window)]
+
+
+def results(tool, *inputs):
+    with OpenTool(tool) as opened:
+        opened.check()
+        outcomes = opened.run([Request(each) for each in inputs])
+    assert [outcome.error for outcome in outcomes if outcome.error] == []
+    return [outcome.result for outcome in outcomes]
