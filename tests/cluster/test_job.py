@@ -67,7 +67,8 @@ def test_two_drivers_and_two_workers_give_the_same_calls_and_export_metrics(job,
 
     until(lambda: 'tool="Calculator"' in metrics(), 90)
     assert "ray_toolformer_shards_done{" in metrics()
-    assert status(job.out)["state"] == "running" and status(job.out)["seconds_left"] > 0
+    job.until(lambda: status(job.out)["seconds_left"])
+    assert status(job.out)["state"] == "running"
     job.release(held)
     assert job.finish(first) == job.finish(second)
     assert job.rows == undisturbed

@@ -4,6 +4,7 @@ import os
 import pty
 import signal
 import socket
+import termios
 import threading
 from contextlib import suppress
 
@@ -16,12 +17,14 @@ from toolformer_ray.cli.main import main
 pytestmark = pytest.mark.ray
 
 
-def all_gone(processes):
+def all_gone(processes, seconds=30):
     def alive(process):
         with suppress(psutil.NoSuchProcess):
             return process.is_running() and process.status() != "zombie"
 
-    return until(lambda: not any(map(alive, processes)), 30)
+    with suppress(TimeoutError):
+        until(lambda: not any(map(alive, processes)), seconds)
+    assert [" ".join(process.cmdline())[:200] for process in processes if alive(process)] == []
 
 
 def test_a_local_ray_keeps_to_loopback_and_ends_with_ctrl_c(job, undisturbed, capsys):
@@ -53,6 +56,7 @@ def test_a_local_ray_keeps_to_loopback_and_ends_with_ctrl_c(job, undisturbed, ca
     # The resume, on a terminal, with other workers and a thread count of the user's.
     job.environment = os.environ | {"OMP_NUM_THREADS": "3"}
     screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 120))
     shown = []
 
     def watch():
@@ -81,7 +85,8 @@ def test_a_local_ray_dies_with_a_killed_driver(job):
     job.held()
     processes = psutil.Process(driver.pid).children(recursive=True)
     driver.kill()
-    assert len(processes) > 4 and all_gone(processes)
+    assert len(processes) > 4
+    all_gone(processes, 150)  # Ray's two agents first try for a minute to report the death
 
 
 def test_a_wrong_known_answer_stops_the_run_before_a_model_loads(job):

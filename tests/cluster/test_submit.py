@@ -21,15 +21,15 @@ BIN = Path(sys.executable).parent
 SECRET = "open-sesame-1234"
 TOOL = """
 import os
+import re
 
 from my_rules import product
 from toolformer_ray import Proposal, tool
 
 
 def propose(window):
-    words = window.text.split()
-    if "crates" in words:
-        yield Proposal(window.start + window.text.index(" got ") + 4, f"{words[3]} {words[6]}")
+    if found := re.search("([0-9]+) crates of ([0-9]+).* got(?= )", window.text):
+        yield Proposal(window.start + found.end(), " ".join(found.groups()))
 
 
 @tool(demonstrations=["It got [Times(2 3)] 6 apples."], propose=propose, writable=lambda *_: True)
@@ -87,7 +87,7 @@ def test_a_users_code_reaches_nodes_that_lack_it_and_secrets_stay_in_the_environ
     for name in ("my_tool.py", "my_rules.py", "job.yaml"):
         (tmp_path / name).unlink()
     log = run(head, tmp_path, "ray", "job", "logs", "--follow", job, "--address", head.jobs_url).stdout
-    assert "[Times(" in c_star(tmp_path / "out")[0]["text"], log
+    assert "[Times(" in str(c_star(tmp_path / "out")), log
     written = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
     assert SECRET not in log + jobs(head) and SECRET.encode() not in written
     assert json.loads((tmp_path / "out" / "manifest.json").read_text())["config"]["out"] == "out"

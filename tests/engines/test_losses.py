@@ -37,7 +37,9 @@ def triple(call):
 
 
 @pytest.mark.parametrize("weights", ["words", "tokens"])
-def test_the_losses_match_the_formulas_and_the_savings_change_no_decision(each_rig, weights):
+def test_the_losses_match_the_formulas_and_the_savings_change_no_decision(each_rig, weights, monkeypatch):
+    # Neighbouring positions of one call are the hard case for a shared pass.
+    monkeypatch.setattr("toolformer_ray.annotate.trial.without_repeats", lambda window, candidates, funnel: candidates)
     tokenizer = AutoTokenizer.from_pretrained(each_rig.config.model)
     config, every, funnel = run(each_rig, weights, threshold=0, floor=-1000)
     assert len(every) == funnel.candidates >= 8 and len({call.window_start for call in every}) > 1

@@ -1,6 +1,7 @@
 """Tells how a run is going: a bar on a terminal or lines in a log, a file for `status`, and Ray's metrics."""
 
 import logging
+import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -34,7 +35,7 @@ class Progress:
     @contextmanager
     def shown(self) -> Iterator[None]:
         with ExitStack() as stack:
-            if sys.stderr.isatty():
+            if sys.stderr.isatty() and os.get_terminal_size(sys.stderr.fileno()).lines:  # or tqdm would show nothing
                 stack.enter_context(logging_redirect_tqdm([logging.getLogger("toolformer_ray")]))
                 bar = tqdm(total=self._documents, initial=self._done, unit="doc", dynamic_ncols=True, smoothing=0.05)
                 self._bar = stack.enter_context(bar)

@@ -21,6 +21,7 @@ MEANINGS = {
     Drop.TOOL_FAILED: "the tool failed",
     Drop.NO_RESULT: "the tool gave no result",
     Drop.NO_EVIDENCE: "the result does not bear on the next words",
+    Drop.REPEATED: "the same result stands a few words away",
     Drop.LESS_LIKELY: "a likelier input gives the same result",
     Drop.COINCIDENCE: "a coincidence",
     Drop.TOO_LONG: "too long for the model",
