@@ -59,7 +59,8 @@ file_mounts:
 rsync_exclude: ["**/__pycache__"]
 
 setup_commands:
-  - cd ~/toolformer && pip install '.[vllm,search,mt,mcp]'
+  # From a copy, since Docker makes the folder of the mounts as root, and a build writes there.
+  - cp -r ~/toolformer/. /tmp/toolformer && pip install '/tmp/toolformer[vllm,search,mt,mcp]'
 
 # The Jobs API stays on the head's loopback: reach it with `ray dashboard cluster.yaml`.
 head_start_ray_commands:

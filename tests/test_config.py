@@ -48,7 +48,7 @@ def test_a_wrong_value_is_named():
         load_config(None, {"limit": 0})
 
 
-@pytest.mark.parametrize("text", ["- a list", "model: [", "tools:\n  - calculator: {threshold: 1}"])
+@pytest.mark.parametrize("text", ["- a list", "tools: 1", "model: [", "tools:\n  - calculator: {threshold: 1}"])
 def test_a_malformed_job_file_is_a_users_error(tmp_path, text):
     (tmp_path / "job.yaml").write_text(text)
     with pytest.raises(UserError):

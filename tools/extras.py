@@ -17,12 +17,10 @@ def load_pretrained(kind: Any, name: str, revision: str | None, num_gpus: float)
     from transformers import AutoTokenizer, logging
 
     logging.disable_progress_bar()
-    if num_gpus and not torch.cuda.is_available():
-        raise SetupError(f"{name} is to run on a GPU, and there is none; set the tool's option num_gpus to 0")
     try:
         tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
         model = kind.from_pretrained(name, revision=revision, dtype=torch.float32)
     except (OSError, ValueError) as error:
         reason = str(error).partition("\n")[0]
         raise UserError(f"cannot load the model {name}: {reason} Name another in the tool's option `model`") from None
-    return tokenizer, model.to("cuda" if num_gpus else "cpu").eval()
+    return tokenizer, model.to("cuda" if num_gpus and torch.cuda.is_available() else "cpu").eval()

@@ -56,15 +56,22 @@ def test_a_small_run_gets_no_grace_at_its_end(tmp_path):
         ledger.check()
 
 
-def test_a_resume_redoes_spoiled_shards_and_those_that_a_moved_cut_needs(tmp_path):
+@pytest.mark.parametrize(("passed", "reopened"), [(9, []), (1, [2])])
+def test_a_resume_redoes_spoiled_shards_and_only_those_that_a_moved_cut_needs(tmp_path, passed, reopened):
     run = Location.of(tmp_path)
     write_shard(run, 0, [], stats(executed=10, passed=2))
     write_shard(run, 1, [], stats(executed=10, passed=5, failed=5))
     write_shard(run, 2, [], stats(["Calendar"], executed=10))
-    write_shard(run, 3, [], stats(executed=10))
+    write_shard(run, 3, [], stats(["Calendar"], executed=10))
     ledger = ledger_of(tmp_path, **{"tools.calculator.target": 6})
     ledger.load()
-    assert ledger.done == finished_shards(run) == {0, 3}
+    assert (ledger.done, finished_shards(run)) == ({0}, {0, 2, 3})
+    ledger.add(1, stats(executed=10, passed=passed))
+    assert ledger.reopened == reopened
+    assert finished_shards(run) == {0, 2, 3} - set(reopened)
+    for number in reopened:
+        ledger.add(number, stats(executed=10, passed=9))
+    assert ledger.done == {0, 1, 2, 3}
 
 
 def test_many_poison_documents_are_a_fault_of_the_job(tmp_path):

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 import urllib.request
 from contextlib import chdir
 from pathlib import Path
@@ -140,3 +142,14 @@ def test_estimate_brackets_the_run_and_writes_nothing(job, cluster, undisturbed)
     assert kept["low"] < len(undisturbed) < kept["high"] < 2 * len(undisturbed)
     assert result["gpu_hours"]["expected"] > 0
     assert not Path(job.out).exists()
+
+
+@pytest.mark.ray
+def test_a_gpu_node_is_asked_whether_it_has_vllm(cluster):
+    code = (
+        "import sys; from toolformer_ray import api; from toolformer_ray.cluster import local, session\n"
+        "session.has_vllm = lambda: bool(__import__('ray').get_gpu_ids())\n"
+        "with local.ray_session(sys.argv[1]): print(session._workers_have_vllm(api.job(address=sys.argv[1]), True))"
+    )
+    done = subprocess.run([sys.executable, "-c", code, cluster.address], env=cluster.environment, capture_output=True)
+    assert done.stdout == b"True\n", done.stderr

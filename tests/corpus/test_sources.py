@@ -5,8 +5,9 @@ import fsspec
 import pytest
 
 from tests.corpus.helpers import ROWS, job, json_lines, plain, read, texts, write
-from toolformer_ray.corpus.plan import check_input
+from toolformer_ray.corpus.plan import check_input, discard_staging
 from toolformer_ray.errors import UserError
+from toolformer_ray.storage import Location
 
 
 @pytest.fixture
@@ -81,11 +82,14 @@ def test_a_saved_dataset_gives_one_split_without_its_caches(tmp_path):
         read(tmp_path)
 
 
-def test_a_hub_dataset_is_streamed_at_one_revision(tmp_path, monkeypatch):
+@pytest.mark.parametrize("file", ["train.jsonl", "train.csv"])
+def test_a_hub_dataset_is_streamed_at_one_revision(tmp_path, monkeypatch, file):
     import datasets
     from huggingface_hub import HfApi
 
-    write(tmp_path / "repo/train.jsonl", ROWS)
+    (tmp_path / "repo").mkdir()
+    table = datasets.Dataset.from_list(ROWS)
+    (table.to_csv if file.endswith(".csv") else table.to_json)(tmp_path / "repo" / file)
     load, asked = datasets.load_dataset, []
 
     def load_from_folder(name, subset, revision, streaming):
@@ -95,7 +99,10 @@ def test_a_hub_dataset_is_streamed_at_one_revision(tmp_path, monkeypatch):
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(datasets, "load_dataset", load_from_folder)
     monkeypatch.setattr(HfApi, "dataset_info", lambda *_, **__: SimpleNamespace(sha="abc"))
-    assert plain("owner/notes", subset="en", limit=2) == ROWS[:2]
+    assert plain("owner/notes", subset="en", limit=2, out=tmp_path / "out") == ROWS[:2]
+    monkeypatch.setattr(HfApi, "dataset_info", lambda *_, **__: SimpleNamespace(sha="newer"))
+    discard_staging(Location.of(tmp_path / "out"))
+    assert plain("owner/notes", subset="en", limit=2, out=tmp_path / "out") == ROWS[:2]
     assert set(asked) == {("owner/notes", "en", "abc")}
     with pytest.raises(UserError, match="one of train"):
         read("owner/notes", split="dev")

@@ -44,14 +44,18 @@ def test_a_factory_of_your_own_gets_the_config(tmp_path, definition):
     assert asyncio.run(choice.open_engine(config)) == 5
 
 
-def test_a_folder_needs_a_causal_model_and_has_no_revision(tmp_path):
+def test_a_folder_needs_a_causal_model_and_its_revision_follows_its_weights(tmp_path):
     with pytest.raises(UserError, match=r"no config\.json"):
         pin_model(Config(model=str(tmp_path)))
     (tmp_path / "config.json").write_text('{"model_type": "t5", "is_encoder_decoder": true}')
     with pytest.raises(UserError, match="causal"):
         pin_model(Config(model=str(tmp_path)))
     (tmp_path / "config.json").write_text('{"model_type": "gpt2"}')
-    assert pin_model(Config(model=str(tmp_path))) is None
+    revisions = []
+    for weights in (b"first", b"first", b"other"):
+        (tmp_path / "model.safetensors").write_bytes(weights)
+        revisions.append(pin_model(Config(model=str(tmp_path))))
+    assert revisions[0] == revisions[1] != revisions[2]
     with pytest.raises(UserError, match="neither a folder"):
         pin_model(Config(model=str(tmp_path / "missing")))
 

@@ -112,6 +112,11 @@ def test_stops_are_matched_on_decoded_text(rig):
     ]
 
 
+def test_a_stop_string_may_be_in_thousands_of_tokens(rig):
+    (made,) = rig.run(generate(rig, noise(50, 9), temperature=0, max_tokens=8, stop=["e", "a", "]", "\n"]))
+    assert made.stopped and not {"e", "a"} & set(rig.encoder.decode(made.tokens[:-1]))
+
+
 def test_a_sample_depends_only_on_its_seed_and_index(rig):
     prompt = noise(60, 9)
     alone = rig.run(generate(rig, prompt, n=3, seed=7))

@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except ToolformerError as error:
+    except (ToolformerError, OSError) as error:
         print(f"toolformer: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

@@ -34,7 +34,7 @@ class Driver:
         gpu: bool,
     ) -> None:
         self._cluster, self._pools, self._ledger, self._progress = job.config.cluster, pools, ledger, progress
-        missing = (number for number in range(len(shards)) if number not in ledger.done)
+        missing = set(range(len(shards))).difference(ledger.done, ledger.held, ledger.reopened)
         self._queue = ShardQueue(shards, missing, self._cluster.document_tries)
         self._replies = Replies()
         self._fleet = Fleet(job, method, pools, gpu, self._replies)
@@ -64,6 +64,8 @@ class Driver:
 
     def _assign(self) -> None:
         queue, held = self._queue, []
+        while self._ledger.reopened:
+            queue.put_back(self._ledger.reopened.pop())
         free = [slot for slot in self._fleet.ready if not any(map(queue.is_isolated, slot.tasks))]
         while free and (number := queue.peek()) is not None and (tools := self._ledger.cuts.tools_for(number)):
             slot = min(free, key=lambda slot: len(slot.tasks))

@@ -99,7 +99,12 @@ def interval(values: Sequence[float], sizes: Sequence[int], total: int, *, count
 
 def _for_sample(config: Config) -> Config:
     tools = {key: replace(tool, target=None) for key, tool in config.tools.items()}
-    return replace(config, tools=tools, cluster=replace(config.cluster, workers=1, shards_in_flight=_IN_FLIGHT))
+    cluster = replace(config.cluster, workers=1, shards_in_flight=_IN_FLIGHT)
+    if cluster.address is None:  # a job file that is sized for a cluster, tried on one machine
+        alone: dict[str, Any] = {"actors": 1, "num_cpus": 0, "resources": {}}
+        tools = {key: replace(tool, pool=replace(tool.pool, **alone)) for key, tool in tools.items()}
+        cluster = replace(cluster, resources={})
+    return replace(config, tools=tools, cluster=cluster)
 
 
 def _sample_size(sample: float | None, documents: int) -> int:

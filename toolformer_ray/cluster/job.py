@@ -71,7 +71,7 @@ def resolved(config: Config) -> Config:
     if ":" in config.engine.kind:
         load_object(with_shipped_code(config).engine.kind)
     elif config.engine.kind != "auto":
-        resolve_engine(config.engine, gpu=False)
+        resolve_engine(config.engine, gpu=False, vllm=True if config.cluster.address else None)
     method = replace(config.method, weights=config.weights, context_tokens=config.context_tokens)
     return replace(config, revision=pin_model(config), method=method)
 
@@ -100,7 +100,8 @@ def _run_shards(
         restore_staging(config, run)
         ledger = resumed[1] if resumed else _ledger(run, plan, config, tools)
         record = record_of(config, tools, len(plan.shards))
-        job = JobSpec(config, paths=tuple(each.uri for each in (run / PROGRESS, *inputs[:1], *inputs[-1:])))
+        paths = [each.uri for each in (run / PROGRESS, *inputs[:1], *inputs[-1:])]
+        job = JobSpec(config, paths=(*paths, *(path for tool in tools.values() for path in tool.paths)))
         method = partial(Annotation, run, record, plan.column_types)
         log.info("%d documents in %d shards; %s on %s", plan.documents, ledger.shards, config.model, config.engine.kind)
         progress = Progress(run, ledger, plan.documents)

@@ -71,6 +71,8 @@ class Ledger:
         self.totals = Totals()
         self.shards = shards
         self.done: set[int] = set()
+        self.held: dict[int, ShardStats] = {}  # run without a tool whose cut is unknown until earlier shards are redone
+        self.reopened: list[int] = []  # held shards that did need the tool, for the driver to take
         self.condemned: set[int] = set()  # to delete once the workers have stopped, so that a resume redoes them
         self.cuts = TargetCuts({name: config.tools[key].target for key, name in names.items()})
         self._run, self._share = run, config.corpus.max_rejected_share or _POISON_SHARE
@@ -80,30 +82,25 @@ class Ledger:
         self._prefix = 0
 
     def load(self) -> None:
-        """Takes in what earlier runs finished, but for shards that a failing tool spoiled, or that lack a tool."""
+        """Takes in what earlier runs finished, but for shards that a failing tool spoiled."""
         published = (self._run / MANIFEST).exists()
         for number, stats in stored_stats(self._run):
             spoiled = any(self._is_over(name, funnel) for name, funnel in stats.funnels.items())
-            # A redone shard can move a target's cut, past shards that were run without the tool.
-            lacking = not set(self.cuts.tools_for(number)) <= set(stats.funnels)
-            if (spoiled and not published) or lacking:
+            if spoiled and not published:
                 shard_file(self._run, number).remove()
+            elif self._lacks_a_tool(number, stats):
+                self.held[number] = stats
             else:
-                self.add(number, stats)
+                self._count(number, stats)
+        self._settle()
 
     @property
     def complete(self) -> bool:
         return self._prefix == self.shards or not self.cuts.tools_for(self._prefix)
 
     def add(self, number: int, stats: ShardStats) -> None:
-        self.done.add(number)
-        self.totals.add(stats)
-        self.cuts.add(number, stats)
-        while self._prefix in self.done:
-            self._prefix += 1
-        for name in (name for name, funnel in stats.funnels.items() if funnel.failed):
-            self._health[name].affected.add(number)
-            self._health[name].ever_affected.add(number)
+        self._count(number, stats)
+        self._settle()
 
     def count_calls(self, tally: ToolTally) -> None:
         for name, calls in tally.calls.items():
@@ -137,6 +134,28 @@ class Ledger:
     def remove_condemned(self, in_flight: Iterable[int]) -> None:
         for number in self.condemned.union(in_flight):
             shard_file(self._run, number).remove()
+
+    def _count(self, number: int, stats: ShardStats) -> None:
+        self.done.add(number)
+        self.totals.add(stats)
+        self.cuts.add(number, stats)
+        while self._prefix in self.done:
+            self._prefix += 1
+        for name in (name for name, funnel in stats.funnels.items() if funnel.failed):
+            self._health[name].affected.add(number)
+            self._health[name].ever_affected.add(number)
+
+    def _settle(self) -> None:
+        """A redone shard can move a target's cut. Whether it passed a held shard shows once all before that stand."""
+        while stats := self.held.pop(self._prefix, None):
+            if self._lacks_a_tool(self._prefix, stats):
+                shard_file(self._run, self._prefix).remove()
+                self.reopened.append(self._prefix)
+            else:
+                self._count(self._prefix, stats)
+
+    def _lacks_a_tool(self, number: int, stats: ShardStats) -> bool:
+        return not set(self.cuts.tools_for(number)) <= set(stats.funnels)
 
     def _is_over(self, name: str, funnel: Funnel) -> bool:
         return funnel.failed > self._health[name].pool.max_failure_rate * funnel.executed

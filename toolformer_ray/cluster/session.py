@@ -12,7 +12,7 @@ from toolformer_ray.cluster.local import ray_session
 from toolformer_ray.cluster.shipping import job_runtime_env, stage
 from toolformer_ray.cluster.spec import JobSpec
 from toolformer_ray.config import Config
-from toolformer_ray.engines.choice import resolve_engine
+from toolformer_ray.engines.choice import has_vllm, resolve_engine
 from toolformer_ray.errors import SetupError
 from toolformer_ray.toolspec import Tool
 
@@ -48,7 +48,7 @@ def job_session(config: Config, tools: Mapping[str, Tool]) -> Iterator[Session]:
         gpu = config.cluster.gpu
         if gpu is None:  # a cluster that autoscales may have no GPU yet
             gpu = bool(resources.get("GPU")) or (address is not None and config.engine.kind == "vllm")
-        config = replace(config, engine=resolve_engine(config.engine, gpu))
+        config = replace(config, engine=resolve_engine(config.engine, gpu, _workers_have_vllm(config, gpu)))
         job = JobSpec(config)
         pools = ToolPools(job, tool_specs(job, tools, gpu))
         stack.callback(pools.close, gently=False)
@@ -62,6 +62,20 @@ def job_session(config: Config, tools: Mapping[str, Tool]) -> Iterator[Session]:
                 told.add(missing)
         yield Session(config, gpu, pools)
         pools.close(gently=True)
+
+
+def _workers_have_vllm(config: Config, gpu: bool) -> bool:
+    """A CPU head often lacks it. Where the user has asked for it, a worker that lacks it says so itself."""
+    import ray
+
+    if has_vllm() or config.cluster.address is None:
+        return has_vllm()
+    if config.engine.kind != "auto" or not gpu:
+        return config.engine.kind == "vllm"
+    answer = ray.remote(has_vllm).options(num_cpus=0, num_gpus=0.01).remote()
+    if not ray.wait([answer], timeout=10)[0]:
+        log.warning("waiting for a GPU, to see whether its node has vLLM")
+    return ray.get(answer)
 
 
 def _check_fit(needs: list[dict[str, float]], resources: Mapping[str, float]) -> None:

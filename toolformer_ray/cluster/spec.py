@@ -43,7 +43,9 @@ class JobSpec:
     paths: tuple[str, ...] = ()  # that a worker's node must see
 
     def enter(self) -> Config:
-        """Makes the config's paths mean in this process what they mean to the user."""
+        """Makes the config's paths and devices mean in this process what they mean to the user."""
+        if self.config.cluster.gpu is False:  # Ray hides no GPU from an actor that asked for none
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         with suppress(OSError):  # a node need not have the directory, if the job reads nothing from it
             os.chdir(self.directory)
         return with_shipped_code(self.config)

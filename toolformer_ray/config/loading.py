@@ -79,6 +79,8 @@ def _expand(short: Mapping[str, Any]) -> dict[str, Any]:
         data["tools"] = dict.fromkeys(data["tools"])
     if isinstance(data.get("tools"), Mapping):
         data["tools"] = {name: settings or {} for name, settings in data["tools"].items()}
+    elif "tools" in data:
+        raise UserError(f"`tools` is {data['tools']!r}; give a list of names, or a mapping from names to settings")
     return data
 
 

@@ -48,4 +48,5 @@ class HubDataset:
             splits = load_dataset(self.name, corpus.subset, revision=self.stamp, streaming=True)
         except ValueError as error:
             raise UserError(f"{' '.join(str(error).split())}; corpus.subset names the dataset's config") from None
-        yield from enumerate(splits[choose_split(list(splits), corpus, self.name)].decode(False), 1)
+        rows = splits[choose_split(list(splits), corpus, self.name)]
+        yield from enumerate(rows.decode(False) if rows.features else rows, 1)  # CSV and text declare no features

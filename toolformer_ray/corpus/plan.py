@@ -10,7 +10,7 @@ import logging
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -19,10 +19,11 @@ import xxhash
 from toolformer_ray.config import Config, CorpusConfig
 from toolformer_ray.corpus.changes import check_settings, check_sources, plan_settings
 from toolformer_ray.corpus.columns import kept_columns
+from toolformer_ray.corpus.hub import HubDataset
 from toolformer_ray.corpus.rejections import check_rejected
 from toolformer_ray.corpus.rows import check_columns
 from toolformer_ray.corpus.scan import Fingerprint, Scan
-from toolformer_ray.corpus.sources import File, find_sources
+from toolformer_ray.corpus.sources import File, Source, find_sources
 from toolformer_ray.corpus.staging import PLAN, STAGING, read_group, stage
 from toolformer_ray.errors import RunError, UserError
 from toolformer_ray.records import Document, Rejection
@@ -65,7 +66,7 @@ def freeze_plan(config: Config, run: Location) -> Plan:
     stored = _read(run)
     if not made:
         check_settings(stored["settings"], config)
-        check_sources([Fingerprint(*each) for each in stored["sources"]], find_sources(config), config.corpus)
+        check_sources([Fingerprint(*each) for each in stored["sources"]], _pinned(config, stored), config.corpus)
         check_rejected(stored["rejected"], stored["records"], config.corpus, stored["causes"])
         if not (run / "manifest.json").exists():
             restore_staging(config, run)
@@ -103,11 +104,20 @@ def restore_staging(config: Config, run: Location) -> None:
     folder = run / STAGING / stored["attempt"]
     if {f"{piece}.parquet" for piece, *_ in stored["groups"]} <= {each.base_name for each in folder.children()}:
         return
-    scan = Scan(find_sources(config), config.corpus)
+    scan = Scan(_pinned(config, stored), config.corpus)
     groups = stage(scan.tables(), folder, config.corpus.shard_docs)
     if _digest(scan, groups, config) != stored["digest"]:
         _remove(folder)
         raise UserError("the input has changed since this run began: restore it to resume, or give --out a new folder")
+
+
+def _pinned(config: Config, stored: dict[str, Any]) -> list[Source]:
+    """The input, with each Hub dataset at the commit that the plan was made from."""
+    commits = {each.name: each.stamp for each in (Fingerprint(*fields) for fields in stored["sources"])}
+    return [
+        replace(source, stamp=commits.get(source.name, source.stamp)) if isinstance(source, HubDataset) else source
+        for source in find_sources(config)
+    ]
 
 
 def _make_plan(config: Config, run: Location) -> bool:

@@ -7,7 +7,14 @@ HIDDEN = "<hidden>"
 
 _USER = re.compile(r"(?<=://)[^/\s]*@")
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s=]*=\S*")
-_SECRET_NAME = re.compile(r"(token|secret|passw(or)?d|key|key_?id|auth|authorization|credentials?)$", re.IGNORECASE)
+_SECRET = r"(?:token|secret|passw(?:or)?d|pwd|key|key_?id|auth|authorization|credential)s?"
+_SECRET_NAME = re.compile(rf"{_SECRET}$", re.IGNORECASE)
+# Inside a string: `password=x` in a connection string or a flag, a header such as `X-Api-Key: x`, and `Bearer x`.
+_SECRET_PART = re.compile(
+    rf"""((?<![^\s;&,"'=])[\w-]*{_SECRET}=)(?:"[^"]*"|'[^']*'|[^\s;]+)"""
+    rf"|(^(?:--[\w-]+=)?[\w-]*{_SECRET}: ?).+|(\bBearer )\S+",
+    re.IGNORECASE,
+)
 _SECRET_GROUPS = ("env", "env_vars", "headers")
 
 
@@ -24,7 +31,4 @@ def without_secrets(value: Any, name: str = "") -> Any:
         return value
     if _SECRET_NAME.search(name):
         return HIDDEN
-    flag, equals, _ = value.partition("=")
-    if equals and flag.startswith("--") and _SECRET_NAME.search(flag):
-        return f"{flag}={HIDDEN}"
-    return _QUERY.sub(r"\1", _USER.sub("", value))
+    return _SECRET_PART.sub(rf"\1\2\3{HIDDEN}", _QUERY.sub(r"\1", _USER.sub("", value)))

@@ -19,14 +19,15 @@ def has_vllm() -> bool:
     return importlib.util.find_spec("vllm") is not None
 
 
-def resolve_engine(engine: EngineConfig, gpu: bool) -> EngineConfig:
-    """`engine` with its kind and dtype spelled out, for workers with or without a GPU."""
+def resolve_engine(engine: EngineConfig, gpu: bool, vllm: bool | None = None) -> EngineConfig:
+    """`engine` with its kind and dtype spelled out, for workers with or without a GPU and vLLM."""
+    vllm = has_vllm() if vllm is None else vllm
     kind = engine.kind
     if kind == "auto":
-        kind = "vllm" if gpu and has_vllm() else "torch"
+        kind = "vllm" if gpu and vllm else "torch"
     if kind not in KINDS and ":" not in kind:
         raise UserError(f"there is no engine {kind!r}; use {', '.join(KINDS)}, or module:factory for your own")
-    if kind == "vllm" and not has_vllm():
+    if kind == "vllm" and not vllm:
         raise SetupError("vLLM is not installed; run `pip install 'toolformer-ray[vllm]'`, or use --engine torch")
     if kind == "torch":
         _check_torch(engine)

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import xxhash
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import (
     EntryNotFoundError,
@@ -18,10 +19,11 @@ from toolformer_ray.config import Config
 from toolformer_ray.errors import UserError
 
 _NOT_CAUSAL = ("ForMaskedLM", "ForQuestionAnswering", "Classification")
+_MODEL_FILES = ("config.json", "tokenizer*", "*.safetensors", "pytorch_model*.bin")
 
 
-def pin_model(config: Config) -> str | None:
-    """The commit that every worker must load, or None for a folder. Offline, it is the commit in the local cache."""
+def pin_model(config: Config) -> str:
+    """The commit that every worker must load (offline, the local cache's), or the digest of a folder's model."""
     local = Path(config.model).is_dir()
     file = Path(config.model, "config.json") if local else _fetch_config(config)
     if not file.is_file():
@@ -34,7 +36,17 @@ def pin_model(config: Config) -> str | None:
     heads = settings.get("architectures") or ()
     if settings.get("is_encoder_decoder") or (heads and all(head.endswith(_NOT_CAUSAL) for head in heads)):
         raise UserError(f"{config.model} is not a causal language model; choose one that continues text")
-    return None if local else file.parent.name  # the cache keeps each file under the commit that it came from
+    return _digest(file.parent) if local else file.parent.name  # the cache keeps a file under its commit
+
+
+def _digest(folder: Path) -> str:
+    """So that a run does not resume on a model that was trained again into the same folder."""
+    digest = xxhash.xxh3_128()
+    for path in sorted(path for pattern in _MODEL_FILES for path in folder.glob(pattern)):
+        with path.open("rb") as file:
+            while block := file.read(1 << 24):
+                digest.update(block)
+    return digest.hexdigest()
 
 
 def _fetch_config(config: Config) -> Path:

@@ -21,6 +21,7 @@ from toolformer_ray.errors import SetupError, UserError, nearest
 
 # vLLM refuses to start unless one sequence of the whole context fits its cache, and no prompt here is that long.
 DEFAULT_CONTEXT = 8192
+MAX_STOP_IDS = 128  # vLLM refuses a request with more
 
 _ENVIRONMENT = {
     "VLLM_NO_USAGE_STATS": "1",
@@ -165,10 +166,11 @@ class VllmEngine:
             await asyncio.to_thread(llm.shutdown)
 
     def _ids_that_stop(self, stop: tuple[str, ...]) -> list[int]:
-        """Tokens that hold a whole stop string. vLLM ends on these at once; other stops cost a step or two more."""
+        """The commonest tokens that hold a stop string. vLLM ends on these at once; others cost a step or two more."""
         if stop not in self._stop_ids:
             texts = (self._decoder.decode([each]) for each in range(self._limits.vocabulary if stop else 0))
             ids = [each for each, text in enumerate(texts) if any(string in text for string in stop)]
+            del ids[MAX_STOP_IDS - 1 :]
             self._stop_ids[stop] = ids if self._decoder.end_of_text is None else [*ids, self._decoder.end_of_text]
         return self._stop_ids[stop]
 
