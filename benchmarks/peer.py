@@ -1,5 +1,6 @@
 """Our scoring against `filter_tokens_with_api_response` of toolformer-pytorch, on the same candidates and model.
 
+    pip install --no-deps toolformer-pytorch beartype einops
     python -m benchmarks.peer CORPUS --tools calculator [--windows 2] [annotate's flags]
 
 The candidates are those that the paper's algorithm samples. The peer gets our faster matrix products, and batches of
@@ -9,10 +10,12 @@ similar length. It scores a call inline, so its decisions are not the paper's: o
 import argparse
 import asyncio
 import json
+import sys
 import time
 from dataclasses import replace
 from itertools import islice
 from typing import Any
+from unittest.mock import Mock
 
 import torch
 from torch.nn.utils.rnn import pad_sequence
@@ -66,6 +69,8 @@ async def time_ours(config: Config, work: Work) -> dict[str, Any]:
 
 
 def time_peer(config: Config, tool: str, work: Work) -> dict[str, Any]:
+    # The filter does not use CLIP's tokenizer, whose package needs torchvision.
+    sys.modules.update(dict.fromkeys(("x_clip", "x_clip.tokenizer"), Mock()))
     from toolformer_pytorch import filter_tokens_with_api_response
 
     encoder = Encoder.load(config.model)
