@@ -9,14 +9,19 @@ import json
 import random
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+
+def records(file: Path) -> Iterator[Any]:
+    with (gzip.open if file.suffix == ".gz" else open)(file, "rt", encoding="utf-8") as lines:
+        yield from map(json.loads, lines)
 
 
 def sentences(file: Path) -> Iterator[dict[str, str]]:
-    with (gzip.open if file.suffix == ".gz" else open)(file, "rt", encoding="utf-8") as lines:
-        for row in map(json.loads, lines):
-            for evidence in row["evidences"][:1]:
-                text = evidence["masked_sentence"].replace("[MASK]", evidence["obj_surface"])
-                yield {"id": f"{row['predicate_id']}-{row['uuid']}", "text": text}
+    for row in records(file):
+        for evidence in row["evidences"][:1]:
+            text = evidence["masked_sentence"].replace("[MASK]", evidence["obj_surface"])
+            yield {"id": f"{row['predicate_id']}-{row['uuid']}", "text": text, "subject": row["sub_label"]}
 
 
 def main() -> None:
@@ -24,6 +29,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--half", choices=("tune", "report"), default="report", help="alternate relations, by name")
     parser.add_argument("--rows", type=int, default=3000)
+    parser.add_argument("--about", type=Path, metavar="PASSAGES", help="only subjects that are titles in this file")
     parser.add_argument("--out", type=Path, required=True)
     arguments = parser.parse_args()
     files = sorted(arguments.folder.glob("P*.jsonl*"))
@@ -32,6 +38,9 @@ def main() -> None:
     rows = (
         list(tune.values()) if arguments.half == "tune" else [row for text, row in report.items() if text not in tune]
     )
+    if arguments.about:
+        titles = {passage["title"] for passage in records(arguments.about)}
+        rows = [row for row in rows if row["subject"] in titles]
     random.Random(0).shuffle(rows)
     arguments.out.write_text("".join(json.dumps(row) + "\n" for row in rows[: arguments.rows]))
 

@@ -76,8 +76,9 @@ def propose(window: Window) -> Iterator[Proposal]:
 
 
 def evidence(site: Site, input: str, result: str) -> bool:
-    """Most of what was really translated must come next. Names and words that were only copied count for nothing."""
+    """It must hold the next word, and most of it must come next. Names and other copied words count for nothing."""
     translated = set(stems(result)).difference(stems(input))
     following = site.after.split()[: len(result.split()) + 2]
     shared = translated.intersection(stems(" ".join(following)))
-    return not shared.isdisjoint(stems(" ".join(following[:5]))) and len(shared) >= MIN_SHARED * len(translated)
+    first = [stem for stem in stems(" ".join(following[:5])) if stem not in stems(input)][:1]
+    return not shared.isdisjoint(first) and len(shared) >= MIN_SHARED * len(translated)

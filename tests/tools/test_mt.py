@@ -66,6 +66,11 @@ def test_a_translation_is_evidence_where_the_text_goes_on_with_it():
     assert [mt().evidence(site, input, each) for each in ("The door is open", "The port is green")] == [True, False]
 
 
+def test_a_translation_that_loses_the_next_word_is_no_evidence():
+    ((site, input),) = proposed(mt(), 'The sign said "öffnen Sie niemals die Tür" (never open the door).')
+    assert [mt().evidence(site, input, each) for each in ("Never open the door", "Open the door")] == [True, False]
+
+
 def test_the_papers_heuristic_wants_a_foreign_chunk_inside_english():
     english = "We walked along the river for most of the long afternoon and "
     german = "ich möchte heute wirklich nicht mehr über diese schwierige Geschichte sprechen "
