@@ -41,6 +41,6 @@ _FOLLOWS = re.compile(
 def reads_as_derived(text: str, start: int, end: int) -> bool:
     return bool(
         _FOLLOWS.match(text, end)
-        or _LEADS_TO.search(text, max(0, start - CLAUSE_REACH), start)
         or _QUESTION.search(text, max(0, start - QUESTION_REACH), start)
+        or _LEADS_TO.search(text, max(0, start - CLAUSE_REACH), start)
     )

@@ -28,17 +28,18 @@ _FACTORS = {
     **dict.fromkeys(("quarter", "quadruple", "quadrupled"), 4),
 }
 _PARTS = {"half": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "sixth": 6, "eighth": 8, "tenth": 10}
+_INITIALS = "".join(sorted({word[0] for word in ("a", *_UNITS, *_TENS, *_GROUPS, *_FACTORS)}))  # to skip words quickly
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?:[a-z]{0,6}|\.)"
 
 _DIGITS = re.compile(
-    r"""(?<![^\s(~"“])(?P<money>[$€£¥₹])?
+    r"""(?=[\d$€£¥₹.])(?<![^\s(~"“])(?P<money>[$€£¥₹])?
     (?P<number>\d{1,2}/\d{1,2}|(?:[1-9]\d{0,2}(?:,\d{3}){1,4}|[1-9]\d{0,11}|0)(?:\.\d{1,4})?|\.\d{1,4})
     (?P<percent>[ ]?%|[ ]per[ ]?cent\b)?
     (?=[.,;:!?)"”]*(?:\s|$)|[-/][a-z]{2}|(?:k?g|[ckm]?m|ml|lbs?|ft|oz|mph)\b)""",
     re.VERBOSE | re.ASCII,
 )
 _WORDS = re.compile(
-    rf"""\b(?:(?P<count>a(?=[ ]\w+[ ](?:of|as|the)\b)|one|two|three|four|five)[ -](?P<part>{"|".join(_PARTS)})s?
+    rf"""\b(?=[{_INITIALS}])(?:(?P<count>a(?=[ ]\w+[ ](?:of|as|the)\b)|one|two|three|four|five)[ -](?P<part>{"|".join(_PARTS)})s?
     |(?P<tens>{"|".join(_TENS)})(?:[ -](?P<ones>{"|".join(list(_UNITS)[:9])}))?
     |(?P<word>{"|".join([*_UNITS, *_GROUPS, *_FACTORS])}))\b(?:[ ](?P<group>hundred|thousand))?
     (?P<percent>[ ]per[ ]?cent\b)?""",

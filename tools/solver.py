@@ -38,9 +38,11 @@ Shape = tuple[str, float, Sequence[Quantity]]
 def operands_before(text: str, earlier: Sequence[Quantity], position: int) -> list[Quantity]:
     """The latest quantities in the text's order, after the conversion factors between units that it names."""
     latest: list[Quantity] = []
+    values: list[float] = []
     for each in reversed(earlier):
-        if each.value and sum(other.value == each.value for other in latest) < 2:
+        if each.value and values.count(each.value) < 2:
             latest.append(each)
+            values.append(each.value)
             if len(latest) == MAX_OPERANDS:
                 break
     units = set(_UNIT.findall(text, 0, position))
@@ -79,8 +81,13 @@ def solve(text: str, target: Quantity, operands: Sequence[Quantity]) -> list[tup
 
 
 def _addable(terms: Sequence[Quantity], target: Quantity) -> bool:
-    units = {each.unit for each in (*terms, target) if each.kind != "money"} - {""}
-    return len(units) <= 1 and all(each.kind == target.kind for each in terms)
+    """All of the target's kind and, but for money, of one unit where they name any."""
+    kind, unit = target.kind, target.unit
+    for each in terms:
+        if each.kind != kind or (unit and each.unit and each.unit != unit and kind != "money"):
+            return False
+        unit = unit or each.unit
+    return True
 
 
 def _multipliable(factors: Sequence[Quantity], target: Quantity) -> bool:
@@ -132,11 +139,12 @@ def _runs(operands: Sequence[Quantity], target: Quantity) -> Iterator[Shape]:
 
 
 def _longer(operands: Sequence[Quantity], target: Quantity) -> Iterator[Shape]:
-    for a, b, c in combinations([each for each in operands if _addable((each,), target)], 3):
+    most = target.value * 2  # there are hundreds of triples, and most are too large to count
+    for a, b, c in combinations([each for each in operands if each.value < most and _addable((each,), target)], 3):
         yield "{} + {} + {}", a.value + b.value + c.value, (a, b, c)
     for a, b, c in combinations([each for each in operands if each.value != 1], 3):
-        if _multipliable((a, b, c), target):
-            yield "{} * {} * {}", a.value * b.value * c.value, (a, b, c)
+        if (product := a.value * b.value * c.value) <= most and _multipliable((a, b, c), target):
+            yield "{} * {} * {}", product, (a, b, c)
 
 
 def _shares(operands: Sequence[Quantity], target: Quantity) -> Iterator[Shape]:
