@@ -29,7 +29,7 @@ def rate(workers: int, documents: int, seconds: float) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workers", type=int, default=16)
-    parser.add_argument("--documents", type=int, default=160, help="for each worker")
+    parser.add_argument("--documents", type=int, default=480, help="for each worker")
     parser.add_argument("--seconds", type=float, default=0.2, help="for each request")
     arguments = parser.parse_args()
     with ray_session(None):
