@@ -25,3 +25,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	mkdir -p build/types && ln -sfn ../../tools build/types/toolformer_tools
 	MYPYPATH=build/types $(BIN)/mypy toolformer_ray build/types/toolformer_tools/ jobs benchmarks
+
+# One tool against the baseline: make bench CORPUS=corpus.jsonl TOOL=wikisearch FLAGS='--index DIR'
+CORPUS ?= jobs/demo/corpus.jsonl
+TOOL ?= calculator
+bench: setup
+	$(BIN)/python -m benchmarks.compare $(CORPUS) --tools $(TOOL) --out runs/bench/$(TOOL) $(FLAGS)

@@ -39,7 +39,8 @@ _DIGITS = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _WORDS = re.compile(
-    rf"""\b(?=[{_INITIALS}])(?:(?P<count>a(?=[ ]\w+[ ](?:of|as|the)\b)|one|two|three|four|five)[ -](?P<part>{"|".join(_PARTS)})s?
+    rf"""\b(?=[{_INITIALS}])
+    (?:(?P<count>a(?=[ ]\w+[ ](?:of|as|the)\b)|one|two|three|four|five)[ -](?P<part>{"|".join(_PARTS)})s?
     |(?P<tens>{"|".join(_TENS)})(?:[ -](?P<ones>{"|".join(list(_UNITS)[:9])}))?
     |(?P<word>{"|".join([*_UNITS, *_GROUPS, *_FACTORS])}))\b(?:[ ](?P<group>hundred|thousand))?
     (?P<percent>[ ]per[ ]?cent\b)?""",

@@ -31,9 +31,9 @@ def index(
         raise UserError(f"Lucene reads a local folder, and {out} is none; give a path that every node can see")
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise UserError(f"{folder} exists already; remove it, or choose another --out")
-    paths: Sequence[StrPath] = [passages] if isinstance(passages, str | os.PathLike) else passages
+    paths = [passages] if isinstance(passages, str | os.PathLike) else passages
     corpus = CorpusConfig(text_column=text_column, keep_columns=(title_column or "title",))
-    sources = find_sources(Config(input=tuple(map(os.fspath, paths)), corpus=corpus))
+    sources = find_sources(Config(input=tuple(os.fspath(path) for path in paths), corpus=corpus))
     if title_column:
         check_columns(sources, corpus)
     try:
