@@ -12,6 +12,7 @@ from typing import Any
 
 from toolformer_ray.config import Config
 from toolformer_ray.engines.base import Continuation, Usage
+from toolformer_ray.tokens import Encoder
 
 _BLOCK, _BLOCKS = 16, 20_000
 
@@ -25,12 +26,10 @@ class InstantEngine:
         self.usage = Usage()
         self._note = Path(config.engine.options["notes"], f"{os.getpid()}.json")
         self._blocks: OrderedDict[int, None] = OrderedDict()
-        self._first: tuple[float, float] | None = None
-        self._last = (0.0, 0.0)
+        Encoder.load(config.model, config.revision)  # a real engine would have paid for these imports
+        self._began = (time.time(), time.process_time())
 
     async def logprobs(self, tokens: Sequence[int], start: int, ids: Sequence[Sequence[int]]) -> list[list[float]]:
-        self._last = (time.time(), time.process_time())
-        self._first = self._first or self._last
         length, cached, key = start + len(ids) - 1, 0, 0
         for end in range(_BLOCK, length + 1, _BLOCK):
             key = hash((key, *tokens[end - _BLOCK : end]))
@@ -50,11 +49,10 @@ class InstantEngine:
         raise NotImplementedError("a stand-in writes nothing; use tools that propose their calls")
 
     async def close(self) -> None:
-        first = self._first or self._last
         note = {
-            "began": first[0],
+            "began": self._began[0],
             "ended": time.time(),
-            "cpu_seconds": time.process_time() - first[1],
+            "cpu_seconds": time.process_time() - self._began[1],
             "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
         }
         self._note.write_text(json.dumps(note))
