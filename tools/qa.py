@@ -104,6 +104,8 @@ def evidence(site: Site, input: str, result: str) -> bool:
     if fact is None:
         return False
     stated, answer = content_words(fact.answer), content_words(result)
+    if input.startswith('"What '):  # a definition has no fixed end, and one word such as "American" says too little
+        return len(answer) > 1 and answer[:2] == content_words(site.after)[:2]
     if fact.kind == "date":
         return set(stated) <= set(answer)
     # "eastern India" gives India, but "Bellevue, Washington" is a wrong answer that happens to end well.

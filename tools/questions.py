@@ -21,9 +21,15 @@ _ACTIVE = ("died", "lived", "worked", "moved", "served", "played", "studied", "g
 
 
 def question_before(fact: Fact) -> str | None:
+    lead = without_asides(fact.lead).strip()
+    if fact.names:
+        name = re.escape(fact.names[0])
+        if defined := re.fullmatch(rf"(The )?{name} (is|was) an?", lead):
+            return f"What {defined[2]} {(defined[1] or '').lower()}{fact.names[0]}?"
+        if fact.kind == "date" and re.fullmatch(rf"{name} \((?:[^()]*[;,] )?born(?: on)?", lead):
+            return f"When was {fact.names[0]} born?"
     if fact.kind not in ("name", "date"):
         return None
-    lead = without_asides(fact.lead).strip()
     if fact.kind == "name" and fact.names and re.search(rf"\b(?:in|from|near) {re.escape(fact.names[-1])},$", lead):
         return f"Where is {fact.names[-1]}?"
     subject, predicate = _split(fact, lead)

@@ -71,11 +71,13 @@ def test_a_snippet_is_evidence_where_it_states_the_next_fact(index, text, suppor
         ("Lima was founded in 1535.", "When was Lima founded?"),
         ("Lima lies on the coast. It was founded in 1535.", "When was Lima founded?"),
         ("Frankenstein is a novel written by Mary Shelley.", "Who was Frankenstein written by?"),
+        ("Mary Shelley (born 30 August 1797) wrote it.", "When was Mary Shelley born?"),
+        ("The Danube is a long river.", "What is the Danube?"),
     ],
 )
 def test_a_question_stands_alone_and_needs_only_the_text_before(index, text, question):
     tool = qa(index)
-    ((site, input),) = proposed(tool, text)
+    site, input = proposed(tool, text)[-1]
     assert input == f'"{question}"'
     assert tool.writable(site, input)
 
@@ -84,6 +86,13 @@ def test_an_answer_is_evidence_only_where_the_text_goes_on_with_it(index):
     tool = qa(index)
     ((site, input),) = proposed(tool, "Frankenstein was written by Mary Shelley.")
     assert [tool.evidence(site, input, each) for each in ("Mary Shelley", "Percy Shelley")] == [True, False]
+
+
+def test_a_definition_must_agree_in_more_than_one_word(index):
+    tool = qa(index)
+    ((site, input),) = proposed(tool, "Mary Shelley was an English novelist.")
+    answers = ("an English novelist and editor", "an English painter", "English")
+    assert [tool.evidence(site, input, each) for each in answers] == [True, False, False]
 
 
 @pytest.mark.model
