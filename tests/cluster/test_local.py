@@ -34,7 +34,8 @@ def test_a_local_ray_keeps_to_loopback_and_ends_with_ctrl_c(job, undisturbed, ca
         job.environment |= dict.fromkeys(("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), url)
         job.environment |= dict.fromkeys(("no_proxy", "NO_PROXY"), "127.0.0.1,localhost")
         job.cue("hold")
-        driver = job.start(start_new_session=True)
+        # A shell's background job ignores SIGINT, and the driver would inherit that.
+        driver = job.start(start_new_session=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
         worker = job.held()
         proxy.setblocking(False)
         with pytest.raises(BlockingIOError):
