@@ -77,8 +77,9 @@ def propose(window: Window) -> Iterator[Proposal]:
 
 def evidence(site: Site, input: str, result: str) -> bool:
     """It must hold the next word, and most of it must come next. Names and other copied words count for nothing."""
-    translated = set(stems(result)).difference(stems(input))
+    copied = set(stems(input))
+    translated = set(stems(result)) - copied
     following = site.after.split()[: len(result.split()) + 2]
     shared = translated.intersection(stems(" ".join(following)))
-    first = [stem for stem in stems(" ".join(following[:5])) if stem not in stems(input)][:1]
+    first = [stem for stem in stems(" ".join(following[:5])) if stem not in copied][:1]
     return not shared.isdisjoint(first) and len(shared) >= MIN_SHARED * len(translated)

@@ -85,8 +85,10 @@ def test_a_local_ray_dies_with_a_killed_driver(job):
     driver = job.start()
     job.held()
     processes = psutil.Process(driver.pid).children(recursive=True)
+    prompt = [process for process in processes if "Agent" not in " ".join(process.cmdline())]
     driver.kill()
     assert len(processes) > 4
+    all_gone(prompt)
     all_gone(processes, 150)  # Ray's two agents first try for a minute to report the death
 
 

@@ -87,7 +87,7 @@ def test_a_users_code_reaches_nodes_that_lack_it_and_secrets_stay_in_the_environ
     for name in ("my_tool.py", "my_rules.py", "job.yaml"):
         (tmp_path / name).unlink()
     log = run(head, tmp_path, "ray", "job", "logs", "--follow", job, "--address", head.jobs_url).stdout
-    assert "[Times(" in str(c_star(tmp_path / "out")), log
+    assert "[Times(" in c_star(tmp_path / "out")[0]["text"], log
     written = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
     assert SECRET not in log + jobs(head) and SECRET.encode() not in written
     assert json.loads((tmp_path / "out" / "manifest.json").read_text())["config"]["out"] == "out"

@@ -1,7 +1,9 @@
 """Checks a model's name and pins its revision, without loading it."""
 
+import hashlib
 import json
 from pathlib import Path
+from typing import Any
 
 import xxhash
 from huggingface_hub import hf_hub_download
@@ -41,11 +43,10 @@ def pin_model(config: Config) -> str:
 
 def _digest(folder: Path) -> str:
     """So that a run does not resume on a model that was trained again into the same folder."""
-    digest = xxhash.xxh3_128()
+    digest: Any = xxhash.xxh3_128()
     for path in sorted(path for pattern in _MODEL_FILES for path in folder.glob(pattern)):
         with path.open("rb") as file:
-            while block := file.read(1 << 24):
-                digest.update(block)
+            hashlib.file_digest(file, lambda: digest)
     return digest.hexdigest()
 
 
