@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXTRAS := search,mt,mcp,dev
 
-.PHONY: setup demo test lint bench
+.PHONY: setup demo test lint bench reproduce
 
 setup: .venv/installed
 
@@ -31,3 +31,33 @@ CORPUS ?= jobs/demo/corpus.jsonl
 TOOL ?= calculator
 bench: setup
 	$(BIN)/python -m benchmarks.compare $(CORPUS) --tools $(TOOL) --out runs/bench/$(TOOL) $(FLAGS)
+
+# The paper's experiment, small: make reproduce CORPUS=corpus.jsonl EVALS=folder
+# Each stage resumes, and a finished one is not run again.
+R := runs/reproduce
+JOB := --config jobs/reproduce.yaml
+WIKITEXT ?= $(EVALS)/wikitext-2
+SVAMP ?= $(EVALS)/svamp
+MAWPS ?= $(EVALS)/mawps/cv_mawps/fold0/dev.csv
+
+reproduce: setup
+	@test "$(origin CORPUS)" != file -a -n "$(EVALS)" || { echo "give CORPUS=FILE and EVALS=FOLDER" >&2; exit 2; }
+	@ls -d "$(SVAMP)" "$(MAWPS)" "$(WIKITEXT)" >/dev/null
+	$(BIN)/toolformer annotate "$(CORPUS)" $(JOB) --out $(R)/scored
+	OMP_NUM_THREADS=1 $(MAKE) -j2 $(R)/toolformer/toolformer.json $(R)/control/toolformer.json
+	$(MAKE) $(R)/results/results.json
+	@cat $(R)/results/results.md
+
+$(R)/corpus/manifest.json:
+	$(BIN)/toolformer refilter $(R)/scored --threshold 0.25 --out $(@D)
+
+$(R)/toolformer/toolformer.json: $(R)/corpus/manifest.json
+	$(BIN)/toolformer finetune $(R)/corpus $(JOB) --out $(@D)
+
+$(R)/control/toolformer.json: $(R)/corpus/manifest.json
+	$(BIN)/toolformer finetune $(R)/corpus $(JOB) --no-calls --out $(@D)
+
+$(R)/results/results.json: $(R)/toolformer/toolformer.json $(R)/control/toolformer.json
+	$(BIN)/toolformer evaluate --model HuggingFaceTB/SmolLM2-135M --model $(R)/control --model $(R)/toolformer \
+	  --task svamp --data "$(SVAMP)" --task mawps --data "$(MAWPS)" --task perplexity --data "$(WIKITEXT)" \
+	  --top-k 0 --top-k 10 --limit 300 --tokens 20000 --out $(@D) >/dev/null

@@ -1,10 +1,14 @@
 """The commands, from Python. Each imports its machinery on first use, as the command line does."""
 
+import datetime
 import importlib
 import os
+import pathlib
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from toolformer_ray.config import Config
+from toolformer_ray.errors import UserError
 
 if TYPE_CHECKING:
     from toolformer_ray.cluster.status import status
@@ -12,10 +16,27 @@ if TYPE_CHECKING:
     from toolformer_ray.dataset.refilter import refilter
     from toolformer_ray.dataset.report import report
     from toolformer_ray.dataset.verify import verify
+    from toolformer_ray.infer.decoding import Generation
     from toolformer_ray.toolbox.call import call
     from toolformer_ray.toolbox.index import index
 
-__all__ = ["annotate", "call", "estimate", "export", "index", "job", "refilter", "report", "status", "submit", "verify"]
+__all__ = [
+    "annotate",
+    "call",
+    "chains",
+    "estimate",
+    "evaluate",
+    "export",
+    "finetune",
+    "generate",
+    "index",
+    "job",
+    "refilter",
+    "report",
+    "status",
+    "submit",
+    "verify",
+]
 
 _PACKAGES = dict.fromkeys(("export", "refilter", "report", "verify"), "dataset") | {
     "call": "toolbox",
@@ -52,6 +73,85 @@ def submit(*inputs: Path, config: Path | None = None, follow: bool = True, **set
     from toolformer_ray.cluster.submit import submit
 
     return submit(job(*inputs, config=config, **settings), follow=follow)
+
+
+def chains(*questions: Path, config: Path | None = None, **settings: Any) -> dict[str, Any]:
+    """Samples and filters traces, or resumes doing so, and returns the manifest. The arguments are those of `job`."""
+    from toolformer_ray.cluster.job import annotate
+    from toolformer_ray.config.loading import load_config
+
+    tools = ["search", "lookup"] if job(config=config, **settings).index else ["calculator"]
+    given = {"input": [os.fspath(each) for each in questions] or None, **settings}
+    return annotate(load_config(config, given, defaults={"chains": {}, "tools": tools}))
+
+
+def finetune(
+    run: Path | None = None,
+    out: Path | None = None,
+    *,
+    model: Path | None = None,
+    config: Path | None = None,
+    no_calls: bool = False,
+    lora: bool = False,
+    workers: int | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Trains on a finished run, or resumes doing so. Returns the checkpoint's record. `finetune={...}` has the rest."""
+    from toolformer_ray.train.finetune import finetune
+
+    flags: dict[str, Any] = {"out": out, "model": model, "workers": workers}
+    flags |= {"calls": False if no_calls else None, "lora": {} if lora else None}
+    flags_in_section = {f"finetune.{name}": value for name, value in flags.items()}
+    return finetune(job(config=config, out=run, **flags_in_section | settings))
+
+
+def generate(
+    prompts: str | Sequence[str],
+    *,
+    model: Path,
+    no_tools: bool = False,
+    date: str | datetime.date | None = None,
+    fields: Mapping[str, str] | None = None,
+    config: Path | None = None,
+    **settings: Any,
+) -> "list[Generation]":
+    """One `Generation` a prompt, decoded as one batch. Settings are `job`'s, such as `top_k` and `max_calls`."""
+    from toolformer_ray.infer.generate import generate
+
+    chosen = job(config=config, model=model, **settings | ({"top_k": 0} if no_tools else {}))
+    return generate(chosen, _many(prompts), own_tools=bool(settings.get("tools")), date=date, fields=fields)
+
+
+def evaluate(
+    *,
+    model: Path | Sequence[Path],
+    task: str | Sequence[str],
+    data: Path | Sequence[Path] = (),
+    method: str | Sequence[str] = (),
+    top_k: int | Sequence[int] = (),
+    no_tools: bool = False,
+    limit: int | None = None,
+    tokens: int | None = None,
+    date: str | datetime.date | None = None,
+    out: Path | None = None,
+    config: Path | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Every model on every task, by every method and k. `data` has a path for each task but `dateset`."""
+    from toolformer_ray.evals.evaluate import Study, evaluate
+
+    paths = [pathlib.Path(each).expanduser() for each in _many(data)]
+    sets = [(name, paths.pop(0) if paths and name != "dateset" else None) for name in _many(task)]
+    if paths:
+        raise UserError(f"--data {paths[0]} belongs to no task; give one for each task, and none for dateset")
+    chosen = job(config=config, **settings)
+    models = [os.fspath(each) for each in _many(model)]
+    study = Study(models, sets, _many(method), _many(top_k), bool(settings.get("tools")), no_tools, limit, tokens, date)
+    return evaluate(chosen, study, out)
+
+
+def _many(value: Any) -> list[Any]:
+    return [value] if isinstance(value, str | int | os.PathLike) else list(value)
 
 
 def __getattr__(name: str) -> Any:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 MARKER = " ["
+CALL_STOPS = ("->", "]", "\n")  # where a model that writes a call is stopped
 MAX_RESULT_CHARS = 400
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -42,6 +43,13 @@ class Span(NamedTuple):
 def parse_call(text: str) -> Call | None:
     match = CALL.fullmatch(text)
     return Call(*match.groups()) if match else None
+
+
+def written_call(text: str) -> Call | None:
+    """The call that a model's text starts with. One that goes on to the arrow is finished just as well."""
+    head, arrow, _ = text.lstrip(" ").partition("->")
+    match = CALL.match(head.rstrip(" ") + "]" if arrow else head)
+    return Call(match[1], match[2].strip()) if match else None
 
 
 def is_valid_input(text: str) -> bool:

@@ -26,11 +26,30 @@ class Drop(StrEnum):
     TOO_LONG = "too_long"  # for the model's context
     NON_FINITE = "non_finite"  # the engine gave a missing or non-finite log-probability
     NO_GAIN = "no_gain"  # loss_none - loss_result is under the floor
+    NOT_SOLVED = "not_solved"  # chains: the step's trace did not reach the right answer
     # Counted when C* is published:
     BELOW_THRESHOLD = "below_threshold"
+    ANSWER_DROPPED = "answer_dropped"  # chains: the trace's answer came from a step that does not stay
     SAME_OFFSET = "same_offset"
     DOCUMENT_CAP = "document_cap"
     TOOL_CAP = "tool_cap"
+
+
+class TraceDrop(StrEnum):
+    """Why a trace of `chains` is not published. `sampled = kept + these`."""
+
+    MALFORMED = "malformed"  # a line that is no thought, action or answer
+    TOO_LONG = "too_long"
+    REPEATED_CALL = "repeated_call"
+    STEP_LIMIT = "step_limit"
+    WRONG_ANSWER = "wrong_answer"
+    NO_CALL = "no_call"  # right, but no tool answered in it
+    DUPLICATE = "duplicate"  # an earlier sample made the same calls
+    NON_FINITE = "non_finite"
+    # Counted when it is published:
+    BELOW_THRESHOLD = "below_threshold"  # no step gains enough
+    ANSWER_DROPPED = "answer_dropped"
+    DOCUMENT_CAP = "document_cap"
 
 
 @dataclass

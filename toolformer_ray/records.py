@@ -86,3 +86,12 @@ class ScoredCall:
     @property
     def gain(self) -> float:
         return min(self.loss_none, self.loss_empty) - self.loss_result
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredStep(ScoredCall):
+    """A step of a trace. Its losses are those of the trace's answer."""
+
+    step: int  # its place in the trace as it was sampled, from 0
+    depends_on: list[int]  # the steps whose results its input uses
+    gives_answer: bool  # its result holds the answer

@@ -1,5 +1,6 @@
 """What a run folder records about the job and about each finished shard."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,6 +37,7 @@ class ShardStats:
 
     funnels: dict[str, Funnel] = field(default_factory=dict)  # by `Tool.name`, for the tools tried on the shard
     rejections: list[Rejection] = field(default_factory=list)
+    traces: Counter[str] = field(default_factory=Counter)  # chains: `sampled`, and each `TraceDrop`
     documents: int = 0  # stored in the shard: all that were read and not rejected
     characters: int = 0
     uncut_characters: int = 0  # in runs of text too long for a window

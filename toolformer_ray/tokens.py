@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from toolformer_ray.calls import MARKER
 from toolformer_ray.errors import UserError
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def _without_dummy_prefix(step: Any) -> Any:
 
 
 class Encoder:
-    def __init__(self, tokenizer: "Tokenizer", start_id: int) -> None:
+    def __init__(self, tokenizer: "Tokenizer", start_id: int, end_id: int | None = None) -> None:
         from tokenizers import Tokenizer
 
         spec = json.loads(tokenizer.to_str())
@@ -37,7 +38,7 @@ class Encoder:
         self._tokenizer = Tokenizer.from_str(json.dumps(spec))
         self._tokenizer.encode_special_tokens = True
         self._anchor = self.encode("a")
-        self.start_id = start_id
+        self.start_id, self.end_id = start_id, end_id
 
     @classmethod
     def load(cls, model: str, revision: str | None = None) -> Self:
@@ -49,7 +50,7 @@ class Encoder:
         start_id = loaded.eos_token_id if loaded.bos_token_id is None else loaded.bos_token_id
         if start_id is None or not hasattr(loaded, "backend_tokenizer"):
             raise UserError(f"{model} needs a fast tokenizer with a BOS or EOS token; choose another model")
-        return cls(loaded.backend_tokenizer, start_id)
+        return cls(loaded.backend_tokenizer, start_id, loaded.eos_token_id)
 
     @classmethod
     def _from_plain_folder(cls, folder: Path) -> Self | None:
@@ -63,7 +64,9 @@ class Encoder:
             return None
         tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         start_id = tokenizer.token_to_id(start)
-        return None if start_id is None else cls(tokenizer, start_id)
+        end = settings.get("eos_token")
+        end_id = tokenizer.token_to_id(end) if isinstance(end, str) else None
+        return None if start_id is None else cls(tokenizer, start_id, end_id)
 
     def encode(self, text: str) -> list[int]:
         return self._tokenizer.encode(text, add_special_tokens=False).ids
@@ -72,6 +75,11 @@ class Encoder:
         """Ids, and each one's (start, end) in code points. The bytes of one character share its offsets."""
         encoding = self._tokenizer.encode(text, add_special_tokens=False)
         return encoding.ids, encoding.offsets
+
+    def marker(self, name: str = "Tool") -> list[int]:
+        """The tokens that open a call of this tool. Some tokenizers join the bracket to the name."""
+        tokens, spans = self.encode_with_offsets(f"{MARKER}{name}(")
+        return [token for token, (start, _) in zip(tokens, spans, strict=True) if start < len(MARKER)]
 
     def decode(self, ids: Sequence[int]) -> str:
         """The text of a continuation. The anchor keeps its leading space, which SentencePiece decoders strip."""

@@ -9,7 +9,7 @@ import re
 import sys
 from collections.abc import Iterable
 from contextlib import redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -32,6 +32,7 @@ _BUILD = "build one with `toolformer index PASSAGES --out DIR`"
 class Passage:
     title: str
     text: str
+    id: str = field(default="", compare=False)  # sorts as the index was written
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class IndexSource:
     def of(cls, index: str | None) -> "IndexSource":
         require_search()
         if not index:
-            raise UserError(f"WikiSearch and QA need --index: name the paper's, wikipedia-kilt-doc, or {_BUILD}")
+            raise UserError(f"the tools that search need --index: name the paper's, wikipedia-kilt-doc, or {_BUILD}")
         folder = Path(index).expanduser()
         if is_index(folder):
             return cls(index, folder.resolve())
@@ -69,8 +70,8 @@ class Index:
         self._searcher = java("io.anserini.search.SimpleSearcher")(str(source.folder or _download(source.name)))
         self._searcher.set_bm25(K1, B)
         self._weights = java("java.util.HashMap")()
-        for field, weight in (("contents", 1.0), ("title", TITLE_WEIGHT)):  # an index need not have a title field
-            self._weights.put(field, java("java.lang.Float")(weight))
+        for name, weight in (("contents", 1.0), ("title", TITLE_WEIGHT)):  # an index need not have a title field
+            self._weights.put(name, java("java.lang.Float")(weight))
         if not self._searcher.get_total_num_docs():
             raise UserError(f"the index {source.name} is empty; {_BUILD}")
         _passage(self._searcher.doc(0))
@@ -117,9 +118,10 @@ def _passage(document: Any) -> Passage:
         contents = row.get("contents") or row.get("text") or row.get("passage") or ""
         title = title or row.get("title")
     first, _, rest = contents.partition("\n")
+    id = (document.get("id") or "").zfill(12)
     if rest.strip() and (title is None or first == title):
-        return Passage(first.strip('" '), rest)
-    return Passage(title or "", contents)
+        return Passage(first.strip('" '), rest, id)
+    return Passage(title or "", contents, id)
 
 
 @cache

@@ -35,6 +35,11 @@ def best_snippet(text: str, query: str, title: str, size: int) -> str:
         text = _best_run(
             [piece for span in sentence_spans(text) for piece in _pieces(text[slice(*span)], size)], query, title, size
         )
+    return tidied(text)
+
+
+def tidied(text: str) -> str:
+    """Some collections come tokenized, with spaces around their punctuation."""
     return _SPACED_PUNCTUATION.sub("", " ".join(text.split()))
 
 

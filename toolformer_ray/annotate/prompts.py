@@ -33,9 +33,8 @@ class Prompt:
         self._output_cue = encode("\nOutput:") if recipe == "paper" else None
 
         # A tokenizer may split the marker or merge it with the name, so read both off a real call's tokens.
-        call, spans = model.encoder.encode_with_offsets(f"{MARKER}{tool.name}(")
-        self.marker = [token for token, (start, _) in zip(call, spans, strict=True) if start < len(MARKER)]
-        self.name = list(os.path.commonprefix([call, encode(MARKER + tool.name)]))
+        self.marker = model.encoder.marker(tool.name)
+        self.name = list(os.path.commonprefix([encode(f"{MARKER}{tool.name}("), encode(MARKER + tool.name)]))
 
     def before_window(self, tokens: Tokenized) -> list[int]:
         """What precedes the copy of the window in which calls are placed."""

@@ -1,15 +1,14 @@
 """Sampling API calls, as in the paper: the positions where the model would open a call, then the calls themselves."""
 
 import asyncio
-import hashlib
-import json
 import math
 from collections.abc import Collection
 
 from toolformer_ray.annotate.model import Model
 from toolformer_ray.annotate.prompts import Prompt
 from toolformer_ray.annotate.sequences import Tokenized
-from toolformer_ray.calls import CALL, MARKER
+from toolformer_ray.calls import CALL_STOPS, written_call
+from toolformer_ray.engines.base import derive_seed
 from toolformer_ray.records import Window
 from toolformer_ray.toolspec import Settings, Tool
 
@@ -51,23 +50,16 @@ async def sample_inputs(
     continuations = await model.engine.generate(
         [*context, *opening],
         n=tool.settings.samples,
-        stop=("]", "->", "\n"),
+        stop=CALL_STOPS,
         seed=seed,
         max_tokens=tool.settings.max_call_tokens,
         temperature=temperature,
     )
     written = model.encoder.decode(opening)
-    return [_input_of(written + each.text, tool.name) for each in continuations]
-
-
-def _input_of(text: str, name: str) -> str | None:
-    # A model that goes on to the arrow has finished its call just as well.
-    call, arrow, _ = text[len(MARKER) - 1 :].partition("->")
-    match = CALL.match(call.rstrip(" ") + "]" if arrow else call)
-    return match[2].strip() if match and match[1] == name else None
+    calls = (written_call(written + each.text) for each in continuations)
+    return [call.input if call and call.tool == tool.name else None for call in calls]
 
 
 def seed_for(job_seed: int, window: Window, tool: str, offset: int) -> int:
     """The same for any shard size and worker."""
-    key = json.dumps([job_seed, window.document.id, window.start, tool, offset]).encode()
-    return int.from_bytes(hashlib.blake2b(key, digest_size=8).digest()) >> 2
+    return derive_seed(job_seed, window.document.id, window.start, tool, offset)

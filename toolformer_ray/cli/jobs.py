@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
-from toolformer_ray.cli.options import add_job_options, job_config
+from toolformer_ray.cli.options import add_job_options, job_config, job_settings
 from toolformer_ray.errors import UserError
 
 
@@ -17,6 +17,15 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
     add_job_options(parser)
     parser.add_argument("--directory", help=argparse.SUPPRESS)  # the submitter's, where the head has it too
     parser.set_defaults(run=_annotate)
+
+    parser = commands.add_parser("chains", help="turn questions with answers into filtered ReAct traces")
+    add_job_options(parser)
+    parser.add_argument("--samples", type=int, metavar="N", help="traces a question (default: 4)")
+    parser.add_argument("--max-steps", type=int, metavar="N", help="default: 7, and 5 for claims")
+    parser.add_argument("--dialect", choices=("text", "functions"), help="functions: a chat model's own format")
+    parser.add_argument("--answer-column", metavar="PATH", help="default: answer, or label beside a claim")
+    parser.add_argument("--trace-column", metavar="PATH", help="ready-made traces, to filter in place of samples")
+    parser.set_defaults(run=_chains)
 
     parser = commands.add_parser("estimate", help="predict a job's time and kept calls from a random sample")
     add_job_options(parser)
@@ -49,6 +58,18 @@ def _annotate(arguments: argparse.Namespace) -> None:
 
     annotate(config)
     print_summary(Location.of(config.out or ""))
+
+
+def _chains(arguments: argparse.Namespace) -> None:
+    from toolformer_ray.api import chains
+    from toolformer_ray.cli.summary import print_summary
+    from toolformer_ray.storage import Location
+
+    own = ("samples", "max_steps", "dialect", "answer_column", "trace_column")
+    settings = {name: getattr(arguments, name) for name in own} | job_settings(arguments)
+    out = job_config(arguments).out
+    chains(config=arguments.config, **settings)
+    print_summary(Location.of(out or ""))
 
 
 def _estimate(arguments: argparse.Namespace) -> None:

@@ -6,14 +6,14 @@ import os
 import sys
 from collections.abc import Sequence
 
-from toolformer_ray.cli import dataset, jobs, tools
+from toolformer_ray.cli import dataset, jobs, models, tools
 from toolformer_ray.errors import ToolformerError
 
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="toolformer", description="Teach a language model to use tools.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for group in (jobs, tools, dataset):
+    for group in (jobs, tools, dataset, models):
         group.add_commands(commands)
     return parser
 

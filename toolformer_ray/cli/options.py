@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 _FLAGS: dict[str, dict[str, Any]] = {
     "out": {"metavar": "DIR", "help": "the run folder; running the same command again resumes it"},
     "model": {"metavar": "NAME", "help": "a causal language model, by hub name or folder"},
-    "tools": {"metavar": "A,B", "help": "of calculator, calendar, wikisearch, qa, mt and your own"},
+    "tools": {"metavar": "A,B", "help": "of calculator, calendar, wikisearch, qa, mt, search, lookup and your own"},
     "recipe": {"choices": ("guided", "paper"), "help": "which candidates are tried (default: guided)"},
     "engine": {"metavar": "KIND", "help": "auto, vllm or torch"},
     "index": {"metavar": "DIR", "help": "the search index of wikisearch and qa"},
@@ -57,8 +57,12 @@ def set_options(arguments: argparse.Namespace) -> dict[str, Any]:
     return settings
 
 
+def job_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    flags = {name: getattr(arguments, name) for name in _FLAGS}
+    return {"input": arguments.input or None, **flags, **set_options(arguments)}
+
+
 def job_config(arguments: argparse.Namespace) -> "Config":
     from toolformer_ray.config.loading import load_config
 
-    flags = {name: getattr(arguments, name) for name in _FLAGS}
-    return load_config(arguments.config, {"input": arguments.input or None, **flags, **set_options(arguments)})
+    return load_config(arguments.config, job_settings(arguments))

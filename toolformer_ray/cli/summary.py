@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import pyarrow.parquet as pq
 
-from toolformer_ray.dataset.manifest import read_manifest
+from toolformer_ray.dataset.manifest import Manifest, is_chains, read_manifest, read_rows
 from toolformer_ray.funnel import Drop, Funnel
 from toolformer_ray.storage import Location
 
@@ -33,6 +34,9 @@ _ADVICE = {
 
 def print_summary(run: Location) -> None:
     manifest = read_manifest(run)
+    if is_chains(manifest):
+        print(*_chains_lines(run, manifest), sep="\n")
+        return
     counts = manifest["documents"]
     print(
         f"{counts['read']:,} documents read: {counts['annotated']:,} with calls, {counts['no_call']:,} without, "
@@ -47,9 +51,37 @@ def print_summary(run: Location) -> None:
     print(f"\nC* is in {run}")
 
 
+def _chains_lines(run: Location, manifest: Manifest) -> Iterator[str]:
+    counts, traces = manifest["documents"], manifest["traces"]
+    yield (
+        f"{counts['read']:,} questions read: {counts['annotated']:,} with a trace, {counts['no_call']:,} without, "
+        f"{counts['rejected']:,} rejected. {manifest['model_tokens']:,} model tokens."
+    )
+    yield f"\n{traces['sampled']:>13,} traces"
+    yield from (f"  {line}" for line in _drops(traces["dropped"].items()))
+    yield f"{traces['kept']:>13,} kept, in {traces['chained']:,} of which a call uses another's result"
+    for name, funnel in manifest["tools"].items():
+        yield f"\n{name}\n{funnel['candidates']:>13,} steps"
+        yield from (f"  {line}" for line in _drops(funnel["dropped"].items()))
+        yield f"{funnel['kept']:>13,} kept"
+    for row in islice(read_rows(run / manifest["files"][0]["path"]), 2):
+        yield "\n" + "\n".join(_printable(line) for line in row["text"].split("\n"))
+    if not traces["kept"]:
+        yield "\nNothing kept: raise --samples, or try a larger model."
+    yield f"\nThe traces are in {run}"
+
+
+def _printable(text: str) -> str:
+    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text)
+
+
+def _drops(counts: Iterable[tuple[str, int]]) -> Iterator[str]:
+    return (f"{-count:>11,}   {reason.replace('_', ' ')}" for reason, count in counts if count)
+
+
 def funnel_lines(funnel: Funnel) -> Iterator[str]:
     def drops(dropped: Counter[str]) -> Iterator[str]:
-        return (f"{-dropped[reason]:>11,}   {reason.replace('_', ' ')}" for reason in Drop if dropped[reason])
+        return _drops((reason, dropped[reason]) for reason in Drop)
 
     yield f"{funnel.windows:>11,} windows in {funnel.documents:,} documents"
     yield f"{funnel.positions:>11,} positions"
@@ -82,6 +114,5 @@ def _examples(run: Location) -> dict[str, list[str]]:
                 lines = found.setdefault(call["tool"], [])
                 if len(lines) < EXAMPLES_A_TOOL:
                     passage = row["text"][max(0, call["start"] - 90) : call["end"] + 30]
-                    printable = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", passage)
-                    lines.append(f"gain {call['gain']:.2f}: …{printable}…")
+                    lines.append(f"gain {call['gain']:.2f}: …{_printable(passage)}…")
     return found

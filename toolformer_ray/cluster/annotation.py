@@ -1,16 +1,21 @@
-"""The `Method` of `toolformer annotate`: all that a worker knows of the annotator, the corpus and the shard format."""
+"""The `Method`s of `annotate` and `chains`: all that a worker knows of the work, the corpus and the shard format."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from typing import Any
 
 import pyarrow as pa
 
 from toolformer_ray.annotate.annotator import Annotator
+from toolformer_ray.chains.questions import answers_of, own_columns
+from toolformer_ray.chains.sampler import Sampler
 from toolformer_ray.cluster.resume import check_record
 from toolformer_ray.config import Config
 from toolformer_ray.corpus.plan import Shard, locate, read_shard
+from toolformer_ray.dataset.schema import STEP, TRACE_COLUMNS
 from toolformer_ray.dataset.shards import write_shard
 from toolformer_ray.engines.base import Engine
 from toolformer_ray.errors import RunError
+from toolformer_ray.infer.runtime import Runtime
 from toolformer_ray.records import Document, Rejection, ScoredCall
 from toolformer_ray.run_record import RunRecord, ShardStats
 from toolformer_ray.storage import Location
@@ -22,12 +27,18 @@ from toolformer_ray.toolbox.outcome import Executor
 class Annotating:
     """The part that `estimate` shares, which has its own source of documents and keeps only the counts."""
 
-    def __init__(self, config: Config, engine: Engine, executor: Executor) -> None:
-        encoder = Encoder.load(config.model, config.revision)
-        self._annotator = Annotator(config, list(load_tools(config).values()), encoder, engine, executor)
+    _work: Callable[[Document, ShardStats, Collection[str]], Awaitable[Any]]
 
-    async def process(self, document: Document, stats: ShardStats, tools: Collection[str]) -> list[ScoredCall]:
-        return await self._annotator.annotate(document, stats, tools)
+    def __init__(self, config: Config, engine: Engine, executor: Executor) -> None:
+        encoder, tools = Encoder.load(config.model, config.revision), list(load_tools(config).values())
+        if config.chains:
+            sampler = Sampler(config, Runtime(engine, encoder, {tool.name: tool for tool in tools}, executor))
+            self._work = sampler.process
+        else:
+            self._work = Annotator(config, tools, encoder, engine, executor).annotate
+
+    async def process(self, document: Document, stats: ShardStats, tools: Collection[str]) -> Any:
+        return await self._work(document, stats, tools)
 
 
 class Annotation(Annotating):
@@ -50,3 +61,20 @@ class Annotation(Annotating):
         # An object store has no lock: of two different jobs begun at one instant, the one whose record lost stops here.
         check_record(self._run, self._config, self._record)
         write_shard(self._run, shard.number, results, stats, self._columns)
+
+
+class Chaining(Annotation):
+    """A question needs an answer, and makes a row for each of its traces."""
+
+    def read(self, shard: Shard) -> tuple[list[Document], list[Rejection]]:
+        documents, rejections = super().read(shard)
+        column = own_columns(self._config)["answer"]
+        unanswered = (each for each in documents if not answers_of(each, column))
+        rejections += (Rejection(*self.locate(shard, each), "no answer") for each in unanswered)
+        return [each for each in documents if answers_of(each, column)], rejections
+
+    def write(self, shard: Shard, results: Sequence[tuple[Document, Any]], stats: ShardStats) -> None:
+        check_record(self._run, self._config, self._record)
+        taken = {*own_columns(self._config).values(), *TRACE_COLUMNS.names}
+        columns = pa.schema([*TRACE_COLUMNS, *(column for column in self._columns if column.name not in taken)])
+        write_shard(self._run, shard.number, [row for _, rows in results for row in rows], stats, columns, STEP)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from toolformer_ray.chains.questions import for_questions
 from toolformer_ray.cluster.annotation import Annotating
 from toolformer_ray.cluster.job import resolved, storage_errors
 from toolformer_ray.cluster.ledger import Ledger
@@ -59,6 +60,7 @@ def estimate(config: Config, sample: float | None = None) -> dict[str, Any]:
     if sample is not None and not 0 < sample < math.inf:
         raise UserError(f"--sample is {sample:g}; give a number of documents, or a share such as 0.1")
     with storage_errors(), tempfile.TemporaryDirectory() as folder:
+        config = for_questions(config)
         check_input(config)
         tools = load_tools(with_shipped_code(config))
         names = {key: tool.name for key, tool in tools.items()}

@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 PROGRESS = "shards/progress.json"
 
 
-def check_folder(run: Location) -> None:
+def check_lasting(run: Location) -> None:
+    """That a folder can be made here, and will outlive the job."""
     if run.info().type == pafs.FileType.File:
         raise UserError(f"{run} is a file; give --out a new or empty folder")
     if run.is_local and "/runtime_resources/working_dir_files/" in run.path:
@@ -29,8 +30,12 @@ def check_folder(run: Location) -> None:
             f"{run} is inside the job's working_dir, which Ray deletes when the job ends; "
             "give --out an absolute path that every node sees, or a URI"
         )
-    names = _visible(run)
-    if names == ["shards"] and not _visible(run / "shards"):  # a driver died before its first write
+
+
+def check_folder(run: Location) -> None:
+    check_lasting(run)
+    names = visible(run)
+    if names == ["shards"] and not visible(run / "shards"):  # a driver died before its first write
         return
     if names and not (run / PROGRESS).exists() and not (run / RECORD).exists():
         raise UserError(
@@ -71,6 +76,6 @@ def write_note(run: Location, note: dict[str, Any]) -> None:
     (run / PROGRESS).write_bytes(json.dumps(without_secrets(note) | {"updated_at": time.time()}).encode())
 
 
-def _visible(folder: Location) -> list[str]:
+def visible(folder: Location) -> list[str]:
     names = (info.base_name for info in folder.children())
     return sorted(name for name in names if not name.startswith(".") and name != "lost+found")

@@ -1,5 +1,6 @@
-"""`toolformer annotate`: check, plan, run the missing shards, publish."""
+"""`toolformer annotate` and `chains`: check, plan, run the missing shards, publish."""
 
+import datetime
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -7,7 +8,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from toolformer_ray.cluster.annotation import Annotation
+from toolformer_ray.chains.questions import for_questions
+from toolformer_ray.cluster.annotation import Annotation, Chaining
 from toolformer_ray.cluster.folder import PROGRESS, check_folder, locked, read_note, write_note
 from toolformer_ray.cluster.ledger import Ledger, Spoiled
 from toolformer_ray.cluster.progress import Progress
@@ -40,6 +42,7 @@ def annotate(config: Config) -> dict[str, Any]:
     run = Location.of(config.out)
     with storage_errors():
         check_folder(run)
+        config = for_questions(config)
         inputs = check_input(config)
         tools = load_tools(with_shipped_code(config))
         config = resolved(as_recorded(config, read_record(run)))
@@ -73,7 +76,8 @@ def resolved(config: Config) -> Config:
     elif config.engine.kind != "auto":
         resolve_engine(config.engine, gpu=False, vllm=True if config.cluster.address else None)
     method = replace(config.method, weights=config.weights, context_tokens=config.context_tokens)
-    return replace(config, revision=pin_model(config), method=method)
+    chains = config.chains and replace(config.chains, date=config.chains.date or datetime.date.today())
+    return replace(config, revision=pin_model(config), method=method, chains=chains)
 
 
 @contextmanager
@@ -102,7 +106,7 @@ def _run_shards(
         record = record_of(config, tools, len(plan.shards))
         paths = [each.uri for each in (run / PROGRESS, *inputs[:1], *inputs[-1:])]
         job = JobSpec(config, paths=(*paths, *(path for tool in tools.values() for path in tool.paths)))
-        method = partial(Annotation, run, record, plan.column_types)
+        method = partial(Chaining if config.chains else Annotation, run, record, plan.column_types)
         log.info("%d documents in %d shards; %s on %s", plan.documents, ledger.shards, config.model, config.engine.kind)
         progress = Progress(run, ledger, plan.documents)
         with progress.shown():

@@ -1,5 +1,6 @@
 """What a run may not change once it has begun."""
 
+import datetime
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, fields, is_dataclass, replace
@@ -28,6 +29,8 @@ def as_recorded(config: Config, recorded: RunRecord | None) -> Config:
     if ":" in settled.get("kind", ""):  # a run folder never gets to name code that we run
         del settled["kind"]
     revision = config.revision or recorded.config["revision"]
+    if config.chains and not config.chains.date and (chains := recorded.config.get("chains")):
+        config = replace(config, chains=replace(config.chains, date=datetime.date.fromisoformat(chains["date"])))
     return replace(config, revision=revision, engine=replace(config.engine, **settled))
 
 
@@ -38,9 +41,9 @@ def check_record(run: Location, config: Config, record: RunRecord) -> bool:
     # The plan checks the input, by its files and not by how they were named.
     old, new = ({**each, "input": None} for each in (recorded.config, without_secrets(record.config)))
     before, now = (json.loads(json.dumps({t.key: asdict(t) for t in each.tools})) for each in (recorded, record))
-    if changes := list(_changes(config, old, new, ())) or list(_changes(None, before, now, ("tools",))):
+    if found := list(changes(config, old, new)) or list(changes(None, before, now, ("tools",))):
         raise UserError(
-            f"{run} was begun with other settings: {'; '.join(changes[:3])}. "
+            f"{run} was begun with other settings: {'; '.join(found[:3])}. "
             "Put them back to resume it, or give --out a new folder"
         )
     return True
@@ -51,7 +54,7 @@ def freeze_record(run: Location, config: Config, record: RunRecord) -> None:
         write_record(run, record)
 
 
-def _changes(section: Any, old: Any, new: Any, path: tuple[str, ...]) -> Iterator[str]:
+def changes(section: Any, old: Any, new: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
     """`section` is the typed counterpart of `new`, which says what is free."""
     if not (isinstance(old, dict) and isinstance(new, dict)):
         if old != new:
@@ -62,7 +65,7 @@ def _changes(section: Any, old: Any, new: Any, path: tuple[str, ...]) -> Iterato
         free = tuple(each.name for each in fields(section) if each.metadata.get("free"))
     for key in (key for key in new | old if key not in free):
         inner = section.get(key) if isinstance(section, dict) else getattr(section, key, None)
-        yield from _changes(inner, old.get(key), new.get(key), (*path, key))
+        yield from changes(inner, old.get(key), new.get(key), (*path, key))
 
 
 def _brief(value: Any) -> str:

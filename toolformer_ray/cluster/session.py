@@ -30,7 +30,8 @@ class Session:
 
 
 @contextmanager
-def job_session(config: Config, tools: Mapping[str, Tool]) -> Iterator[Session]:
+def shipped_session(config: Config) -> Iterator[None]:
+    """Ray, with this package and the user's code on every node."""
     address = config.cluster.address
     with ExitStack() as stack:
         runtime_env = None
@@ -39,7 +40,13 @@ def job_session(config: Config, tools: Mapping[str, Tool]) -> Iterator[Session]:
             stage(config, Path(folder))
             runtime_env = {"working_dir": folder}
         stack.enter_context(ray_session(address, runtime_env))
+        yield
 
+
+@contextmanager
+def job_session(config: Config, tools: Mapping[str, Tool]) -> Iterator[Session]:
+    address = config.cluster.address
+    with shipped_session(config), ExitStack() as stack:
         import ray
 
         from toolformer_ray.cluster.tool_pools import ToolPools, tool_specs

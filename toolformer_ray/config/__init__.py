@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass, field
 
+from toolformer_ray.config.chains import ChainsConfig
 from toolformer_ray.config.cluster import ClusterConfig
 from toolformer_ray.config.corpus import CorpusConfig
+from toolformer_ray.config.decoding import DecodingConfig
 from toolformer_ray.config.engine import EngineConfig
+from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.config.method import MethodConfig, Recipe, Weights
 from toolformer_ray.config.output import OutputConfig
 from toolformer_ray.config.section import FREE, Section
@@ -23,9 +26,12 @@ class Config(Section):
     tools: dict[str, ToolConfig] = field(default_factory=lambda: {"calculator": ToolConfig(), "calendar": ToolConfig()})
     corpus: CorpusConfig = field(default_factory=CorpusConfig)
     method: MethodConfig = field(default_factory=MethodConfig)
+    chains: ChainsConfig | None = None  # with this section the input is questions, and the job samples traces
     engine: EngineConfig = field(default_factory=EngineConfig)
     cluster: ClusterConfig = field(default_factory=ClusterConfig, metadata=FREE)
     output: OutputConfig = field(default_factory=OutputConfig, metadata=FREE)
+    finetune: FinetuneConfig = field(default_factory=FinetuneConfig, metadata=FREE)
+    decoding: DecodingConfig = field(default_factory=DecodingConfig, metadata=FREE)
 
     @property
     def weights(self) -> Weights:

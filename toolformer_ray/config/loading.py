@@ -26,13 +26,28 @@ SHORT_NAMES = {
     "url_column": "corpus.url_column",
     "date_column": "corpus.date_column",
     "keep_columns": "corpus.keep_columns",
+    "top_k": "decoding.top_k",
+    "max_calls": "decoding.max_calls",
+    "max_tokens": "decoding.max_tokens",
+    "samples": "chains.samples",
+    "max_steps": "chains.max_steps",
+    "dialect": "chains.dialect",
+    "answer_column": "chains.answer_column",
+    "trace_column": "chains.trace_column",
 }
 """The flags, and keyword arguments, that stand for a nested setting."""
 
 
-def load_config(file: str | os.PathLike[str] | None = None, settings: Mapping[str, Any] | None = None) -> Config:
-    """`settings` has dotted keys or short names; a None leaves the file's value. A list of `tools` selects them."""
-    data = _expand(_read_job_file(Path(file))) if file else {}
+def load_config(
+    file: str | os.PathLike[str] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    defaults: Mapping[str, Any] | None = None,
+) -> Config:
+    """`settings` has dotted keys or short names; a None leaves the file's value. A list of `tools` selects them.
+
+    `defaults` are a command's own, for the top-level keys that the file lacks.
+    """
+    data = _expand(defaults or {}) | (_expand(_read_job_file(Path(file))) if file else {})
     for key, value in (settings or {}).items():
         if value is None:
             continue

@@ -13,6 +13,7 @@ from toolformer_ray.dataset.pages import funnel_steps, render
 CARD = "README.md"
 
 _LISTED_INPUTS = 20
+_UNLISTED = ("input", "out", "cluster", "tools", "finetune", "decoding")
 
 
 def header(patterns: dict[str, str], checksums: Iterable[str], **details: Any) -> str:
@@ -36,7 +37,7 @@ def render_card(manifest: Manifest) -> bytes:
     splits = {name: entries for name, entries in splits.items() if entries}
     config = manifest["config"]
     # Where and on how many workers the job ran says nothing about the data, and may name private hosts.
-    settings = {key: value for key, value in config.items() if key not in ("input", "out", "cluster", "tools")}
+    settings = {key: value for key, value in config.items() if key not in _UNLISTED and (key != "chains" or value)}
     settings_yaml = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
     body = render(
         "card.md.j2",

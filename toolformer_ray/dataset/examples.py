@@ -47,6 +47,9 @@ def cut_document(
         return bisect_right(ends, start), bisect_left(starts, end)
 
     labels = list(ids)
+    if calls and "step" in calls[0]:  # a trace's question is given, not learned
+        first, last = tokens_over(0, text.rindex("\n", 0, calls[0]["start"]))
+        labels[first:last] = [IGNORED] * (last - first)
     if mask_results:
         for call in calls:
             # The tool writes all that follows the arrow: the space, the result and the closing bracket.

@@ -15,7 +15,7 @@ from toolformer_ray.dataset.card import CARD, header, unfinished_card
 from toolformer_ray.dataset.examples import cut_document
 from toolformer_ray.dataset.folders import claim
 from toolformer_ray.dataset.formats import PROMPT, Markers, Row
-from toolformer_ray.dataset.manifest import Manifest, checksum, file_problem, read_manifest, read_rows
+from toolformer_ray.dataset.manifest import Manifest, checksum, is_chains, read_intact_manifest, read_rows
 from toolformer_ray.dataset.pages import render
 from toolformer_ray.dataset.shards import parquet_writer
 from toolformer_ray.errors import UserError
@@ -71,10 +71,9 @@ def export(
         raise UserError(f"--{name.replace('_', '-')} is for --format {takers}, not {format}; leave it out")
 
     source, target = Location.of(run), Location.of(out)
-    manifest = read_manifest(source)
-    for entry in manifest["files"]:
-        if problem := file_problem(source, entry):
-            raise UserError(f"in {source}, {problem}; restore it, or run the job's command again")
+    manifest = read_intact_manifest(source)
+    if prompt is not None and is_chains(manifest):
+        raise UserError("--prompt is for C*, and a trace opens with its own question; leave it out")
     if format == "tokens":
         chosen = _tokens(manifest, tokenizer, MAX_TOKENS if max_tokens is None else max_tokens, bool(mask_results))
     elif format == "jsonl":
@@ -98,7 +97,7 @@ def _chat(manifest: Manifest, prompt: str, *, openai: bool) -> _Format:
             return [{"messages": turns, "tools": schemas, "parallel_tool_calls": False}]
         return [{"id": row["id"], "messages": [_json(turn) for turn in turns], "tools": schema_texts}]
 
-    return _Format(convert, None if openai else _MESSAGES, {"prompt": prompt})
+    return _Format(convert, None if openai else _MESSAGES, {} if is_chains(manifest) else {"prompt": prompt})
 
 
 def _tokens(manifest: Manifest, tokenizer: str | None, max_tokens: int, mask_results: bool) -> _Format:

@@ -1,4 +1,4 @@
-"""Guards for the folders that `refilter` and `export` write to."""
+"""Guards for the folders that `refilter`, `export` and `evaluate` write to."""
 
 import os
 
@@ -13,11 +13,15 @@ def _real(location: Location) -> tuple[str, str]:
     )
 
 
-def claim(out: Location, source: Location, marker: str, content: bytes) -> None:
-    """Takes a new or empty folder, or one whose marker says that the same kind of command made it."""
+def _overlaps(out: Location, source: Location) -> bool:
     (out_kind, out_path), (source_kind, source_path) = _real(out), _real(source)
     inside = out_path.startswith((f"{source_path}data/", f"{source_path}shards/"))
-    if out_kind == source_kind and (out_path == source_path or inside):
+    return out_kind == source_kind and (out_path == source_path or inside)
+
+
+def claim(out: Location, source: Location | None, marker: str, content: bytes) -> None:
+    """Takes a new or empty folder, or one whose marker says that the same kind of command made it."""
+    if source and _overlaps(out, source):
         raise UserError(f"--out {out} would write over the run that is being read; choose a new folder")
     if out.info().is_file:
         raise UserError(f"--out {out} is a file; choose a new folder")

@@ -4,8 +4,10 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from toolformer_ray.calls import Call
 from toolformer_ray.errors import UserError
 from toolformer_ray.toolbox.arguments import parse_arguments
+from toolformer_ray.traces import ANSWER, from_source
 
 Row = dict[str, Any]
 Tools = Mapping[str, Mapping[str, Any]]  # the manifest's `tool_definitions`
@@ -28,26 +30,34 @@ def tool_schemas(tools: Tools) -> list[Row]:
 
 def conversation(row: Row, tools: Tools, prompt: str, *, arguments_as_text: bool) -> list[Row]:
     """The assistant writes the document, and stops for a tool at each call. Its turns join up to the source."""
+    text, calls = row["text"], row["calls"]
+    said = [
+        text[start:end]
+        for start, end in zip((0, *(c["end"] for c in calls)), (*(c["start"] for c in calls), None), strict=True)
+    ]
+    if calls and "step" in calls[0]:  # a trace: the user asks its question, and the turns are its thoughts
+        source = "".join(said)
+        prompt, steps, answer = from_source(source, [(call["offset"], Call("", "")) for call in calls])
+        said = [*(step.thought for step in steps), f"{ANSWER} {answer}"]
     turns: list[Row] = [{"role": "user", "content": prompt}]
-    copied = 0
-    for number, call in enumerate(row["calls"]):
+    for number, call in enumerate(calls):
         name = call["tool"]
         try:
             arguments = parse_arguments(tools[name]["parameters"], call["input"])
         except ValueError as error:
             raise UserError(f"a call of {name} does not fit the tool's schema ({error}); run `verify`") from None
-        id = f"call{number:05d}"  # Mistral's templates take nine letters and digits, and nothing else
         written = json.dumps(arguments, ensure_ascii=False) if arguments_as_text else arguments
-        turns += [
-            {
-                "role": "assistant",
-                "content": row["text"][copied : call["start"]],
-                "tool_calls": [{"id": id, "type": "function", "function": {"name": name, "arguments": written}}],
-            },
-            {"role": "tool", "tool_call_id": id, "name": name, "content": call["result"]},
-        ]
-        copied = call["end"]
-    return [*turns, {"role": "assistant", "content": row["text"][copied:]}]
+        turns += call_turns(number, said[number], name, written, call["result"])
+    return [*turns, {"role": "assistant", "content": said[-1]}]
+
+
+def call_turns(number: int, content: str, tool: str, arguments: Row | str, result: str) -> tuple[Row, Row]:
+    id = f"call{number:05d}"  # Mistral's templates take nine letters and digits, and nothing else
+    call = {"id": id, "type": "function", "function": {"name": tool, "arguments": arguments}}
+    return (
+        {"role": "assistant", "content": content, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": id, "name": tool, "content": result},
+    )
 
 
 def with_byte_spans(row: Row, markers: Markers) -> Row:

@@ -50,6 +50,20 @@ def read_manifest(run: Location) -> Manifest:
     return manifest
 
 
+def is_chains(manifest: Manifest) -> bool:
+    """Whether the rows are traces, from `toolformer chains`."""
+    return manifest["config"].get("chains") is not None
+
+
+def read_intact_manifest(run: Location) -> Manifest:
+    """For a reader of the whole of C*: every data file is checked first."""
+    manifest = read_manifest(run)
+    for entry in manifest["files"]:
+        if problem := file_problem(run, entry):
+            raise UserError(f"in {run}, {problem}; restore it, or run the job's command again")
+    return manifest
+
+
 def checksum(file: Location) -> str:
     digest = hashlib.sha256()
     with file.open() as source:

@@ -27,6 +27,8 @@ MEANINGS = {
     Drop.TOO_LONG: "too long for the model",
     Drop.NON_FINITE: "the engine gave no finite loss",
     Drop.NO_GAIN: "the result helps less than the floor",
+    Drop.NOT_SOLVED: "its trace did not reach the right answer",
+    Drop.ANSWER_DROPPED: "its trace's answer came from a dropped step",
     Drop.BELOW_THRESHOLD: "gain below the threshold",
     Drop.SAME_OFFSET: "a better call has the same place",
     Drop.DOCUMENT_CAP: "over the document's cap",

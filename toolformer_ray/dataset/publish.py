@@ -33,9 +33,10 @@ from toolformer_ray.dataset.manifest import (
 )
 from toolformer_ray.dataset.redact import without_secrets
 from toolformer_ray.dataset.scan import WITHOUT_TEXT, JudgedShard, ScoredRun
-from toolformer_ray.dataset.schema import C_STAR, CANDIDATE
+from toolformer_ray.dataset.schema import CANDIDATE, STEP, c_star_schema
 from toolformer_ray.dataset.selection import kept_calls
 from toolformer_ray.dataset.splits import SplitPlan, SplitWriter, plan_splits, split_of
+from toolformer_ray.dataset.steps import prune
 from toolformer_ray.dataset.tally import Tally
 from toolformer_ray.errors import RunError, UserError
 from toolformer_ray.records import ScoredCall
@@ -44,7 +45,6 @@ from toolformer_ray.storage import Location
 logger = logging.getLogger(__name__)
 
 _ATTEMPTS = 5
-_CANDIDATE_FIELDS = CANDIDATE.names
 
 
 def publish(run: Location, config: Config) -> Manifest:
@@ -145,7 +145,7 @@ def _write_data(scored: ScoredRun, plan: SplitPlan, config: Config) -> list[dict
                 if chosen:
                     writers[split].write(_merged(shard, chosen), shard.table["bytes"].to_numpy()[chosen])
         if not writers:
-            open_writers(C_STAR)
+            open_writers(c_star_schema(STEP if config.chains else CANDIDATE))
         return [entry for writer in writers.values() for entry in writer.finish()]
 
 
@@ -153,21 +153,25 @@ def _merged(shard: JudgedShard, rows: list[int]) -> pa.Table:
     """These rows of a shard as rows of C*."""
     table = shard.table.take(np.array(rows, dtype=np.int64))
     sources = zip(rows, table["text"].to_pylist(), strict=True)
-    merged = [_merge(source, kept_calls(shard.verdicts[row])) for row, source in sources]
+    candidate = table["candidates"].type.value_type
+    schema, names = c_star_schema(candidate), candidate.names
+    if names == STEP.names:
+        merged = [_merge(*prune(source, shard.verdicts[row]), names) for row, source in sources]
+    else:
+        merged = [_merge(source, kept_calls(shard.verdicts[row]), names) for row, source in sources]
     columns = {name: table[name] for name in ("id", "url", "date")}
     columns |= {"text": [text for text, _ in merged], "calls": [calls for _, calls in merged]}
-    result = pa.table(columns, schema=C_STAR)
+    result = pa.table(columns, schema=schema)
     if "columns" in table.column_names:
         for field, values in zip(table["columns"].type, table["columns"].flatten(), strict=True):
-            if field.name not in C_STAR.names:
+            if field.name not in schema.names:
                 result = result.append_column(field, values)
     return result
 
 
-def _merge(source: str, calls: list[ScoredCall]) -> tuple[str, list[tuple[Any, ...]]]:
-    """The annotated text, and its calls in the order of `schema.CALL`'s fields."""
+def _merge(source: str, calls: list[ScoredCall], names: list[str]) -> tuple[str, list[tuple[Any, ...]]]:
+    """The annotated text, and its calls as the fields with these `names`, then the gain and the span."""
     text, spans = insert_calls(source, ((call.offset, Call(call.tool, call.input, call.result)) for call in calls))
     return text, [
-        (*(getattr(call, name) for name in _CANDIDATE_FIELDS), call.gain, *span)
-        for call, span in zip(calls, spans, strict=True)
+        (*(getattr(call, name) for name in names), call.gain, *span) for call, span in zip(calls, spans, strict=True)
     ]

@@ -4,15 +4,19 @@ A run folder may come from anyone, so it chooses no code: its engine, engine opt
 """
 
 import asyncio
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from toolformer_ray.annotate.rescore import rescore
 from toolformer_ray.calls import remove_spans
+from toolformer_ray.chains.scoring import Triple, score_steps
 from toolformer_ray.config import Config
 from toolformer_ray.config.loading import config_from_json
-from toolformer_ray.dataset.manifest import Manifest
+from toolformer_ray.dataset.formats import Row
+from toolformer_ray.dataset.manifest import Manifest, is_chains
 from toolformer_ray.dataset.schema import CANDIDATE
+from toolformer_ray.dataset.steps import trace_of
 from toolformer_ray.engines.choice import KINDS, open_engine
 from toolformer_ray.engines.models import pin_model
 from toolformer_ray.errors import UserError
@@ -28,7 +32,7 @@ _CALLS_AT_ONCE = 64
 
 def differences(
     manifest: Manifest,
-    sample: Sequence[tuple[dict[str, Any], dict[str, Any]]],
+    sample: Sequence[tuple[Row, Row]],
     model: str | None,
     engine: str | Mapping[str, Any] | None,
     tolerance: float | None,
@@ -40,14 +44,7 @@ def differences(
     if tolerance is None:
         exact = manifest["config"]["engine"]["dtype"] == config.engine.dtype == "float32"
         tolerance = FLOAT32_TOLERANCE if exact else HALF_PRECISION_TOLERANCE
-    stored = [
-        (
-            remove_spans(row["text"], ((each["start"], each["end"]) for each in row["calls"])),
-            ScoredCall(**{name: call[name] for name in CANDIDATE.names}),
-        )
-        for row, call in sample
-    ]
-    for (row, call), fresh in zip(sample, asyncio.run(_rescore(config, stored)), strict=True):
+    for (row, call), fresh in zip(sample, asyncio.run(_rescore(config, sample, is_chains(manifest))), strict=True):
         gaps = [abs(call[name] - getattr(fresh, name)) for name in _LOSSES]
         largest = max(gap if gap >= 0 else float("inf") for gap in gaps)  # `max` would pass over a NaN
         yield f"document {row['id']!r}, the call at offset {call['offset']}", largest, tolerance
@@ -73,12 +70,30 @@ def scoring_config(manifest: Manifest, model: str | None, engine: str | Mapping[
     )
 
 
-async def _rescore(config: Config, calls: list[tuple[str, ScoredCall]]) -> list[ScoredCall]:
+async def _rescore(config: Config, sample: Sequence[tuple[Row, Row]], chains: bool) -> list[Any]:
     pin_model(config)  # fails in seconds where the model has moved
     encoder = Encoder.load(config.model, config.revision)
     engine = await open_engine(config)
+
+    async def step(row: Row, call: Row) -> Triple:
+        question, steps, answer = trace_of(row["source"], row["steps"])
+        steps = steps[: sum(each.offset <= call["offset"] for each in row["steps"])]
+        return (await score_steps(engine, encoder, question, steps, answer) or [Triple(*[math.nan] * 3)])[-1]
+
+    async def some(batch: Sequence[tuple[Row, Row]]) -> Sequence[Any]:
+        if chains:
+            return await asyncio.gather(*(step(*each) for each in batch))
+        stored = [
+            (
+                remove_spans(row["text"], ((each["start"], each["end"]) for each in row["calls"])),
+                ScoredCall(**{name: call[name] for name in CANDIDATE.names}),
+            )
+            for row, call in batch
+        ]
+        return await rescore(config, encoder, engine, stored)
+
     try:
-        batches = (calls[start : start + _CALLS_AT_ONCE] for start in range(0, len(calls), _CALLS_AT_ONCE))
-        return [call for batch in batches for call in await rescore(config, encoder, engine, batch)]
+        batches = (sample[start : start + _CALLS_AT_ONCE] for start in range(0, len(sample), _CALLS_AT_ONCE))
+        return [fresh for batch in batches for fresh in await some(batch)]
     finally:
         await engine.close()

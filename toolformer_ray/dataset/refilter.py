@@ -13,6 +13,7 @@ from toolformer_ray.dataset.folders import claim
 from toolformer_ray.dataset.manifest import MANIFEST, Manifest, checksum, read_manifest
 from toolformer_ray.dataset.publish import publish
 from toolformer_ray.dataset.scan import require_record
+from toolformer_ray.dataset.selection import check_rules
 from toolformer_ray.dataset.shards import RECORD
 from toolformer_ray.errors import UserError
 from toolformer_ray.run_record import RunRecord, ToolRecord
@@ -45,6 +46,7 @@ def refilter(
         settings["tools"].setdefault(tool.key, {})["cap"] = value
     settings["output"] |= {name: value for name, value in output.items() if value is not None}
     config: Config = config_from_json(settings | {"out": os.fspath(out)})
+    check_rules(config)
 
     claim(target, source, _MARKER, f"From the run whose {RECORD} has SHA-256 {checksum(source / RECORD)}\n".encode())
     (target / MANIFEST).remove()

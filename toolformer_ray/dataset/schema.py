@@ -9,15 +9,21 @@ CANDIDATE = pa.struct(
         *((name, pa.float64()) for name in ("loss_none", "loss_empty", "loss_result")),
     ]
 )
-CALL = pa.struct(
-    [*CANDIDATE, ("gain", pa.float64()), *((name, pa.int32()) for name in ("start", "result_start", "end"))]
-)
+STEP = pa.struct([*CANDIDATE, ("step", pa.int32()), ("depends_on", pa.list_(pa.int32())), ("gives_answer", pa.bool_())])
+TRACE_COLUMNS = pa.schema([("question", pa.string()), ("answer", pa.string()), ("trace", pa.int32())])
 
 _DOCUMENT = [(name, pa.string()) for name in ("id", "text", "url", "date")]
 
-# `bytes` is the size of `text`, so that files can be planned without reading it.
-# Pass-through columns follow as one struct, `columns`, where their names cannot clash with ours.
-SHARD = pa.schema([*_DOCUMENT, ("bytes", pa.int64()), ("candidates", pa.list_(CANDIDATE))])
 
-# Pass-through columns follow under their own names.
-C_STAR = pa.schema([*_DOCUMENT, ("calls", pa.list_(CALL))])
+def shard_schema(candidate: pa.StructType = CANDIDATE) -> pa.Schema:
+    """`bytes` is the size of `text`, so that files can be planned without reading it.
+
+    Pass-through columns follow as one struct, `columns`, where their names cannot clash with ours.
+    """
+    return pa.schema([*_DOCUMENT, ("bytes", pa.int64()), ("candidates", pa.list_(candidate))])
+
+
+def c_star_schema(candidate: pa.StructType = CANDIDATE) -> pa.Schema:
+    """Pass-through columns follow under their own names."""
+    call = [*candidate, ("gain", pa.float64()), *((name, pa.int32()) for name in ("start", "result_start", "end"))]
+    return pa.schema([*_DOCUMENT, ("calls", pa.list_(pa.struct(call)))])

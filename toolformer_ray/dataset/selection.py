@@ -10,8 +10,10 @@ from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 from toolformer_ray.config import Config, ToolConfig
+from toolformer_ray.dataset.steps import judge_steps
+from toolformer_ray.errors import UserError
 from toolformer_ray.funnel import Drop
-from toolformer_ray.records import ScoredCall
+from toolformer_ray.records import ScoredCall, ScoredStep
 from toolformer_ray.run_record import RunRecord
 
 Rank = tuple[float, float, int]
@@ -31,6 +33,15 @@ def _rank(id: str, call: ScoredCall) -> Rank:
 
 def _best_first(call: ScoredCall) -> tuple[float, int, str, str, str]:
     return -call.gain, call.offset, call.tool, call.input, call.result
+
+
+def check_rules(config: Config) -> None:
+    """A trace stands or falls as a whole, so the rules that take single calls or documents do not apply to chains."""
+    limits = (
+        f"tools.{key}.{name}" for key, tool in config.tools.items() for name in ("cap", "target") if vars(tool)[name]
+    )
+    if config.chains and (wrong := [*limits, *["output.keep_no_call"] * config.output.keep_no_call]):
+        raise UserError(f"{wrong[0]} does not apply to chains; leave it out, and size the run with --limit")
 
 
 @dataclass(frozen=True)
@@ -53,7 +64,9 @@ class Rules:
         return cls(thresholds, caps, config.output.max_document_calls)
 
     def judge(self, id: str, candidates: Sequence[ScoredCall], tools: Collection[str]) -> list[Verdict]:
-        """A verdict on each of one document's candidates that belong to `tools`, best first."""
+        """A verdict on each of one document's candidates that belong to `tools`, best first; a trace's in order."""
+        if steps := [each for each in candidates if isinstance(each, ScoredStep)]:
+            return judge_steps(steps, self.thresholds, self.max_document_calls)
         verdicts: list[Verdict] = []
         taken: set[int] = set()
         for call in sorted((call for call in candidates if call.tool in tools), key=_best_first):

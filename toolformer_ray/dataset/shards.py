@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -11,10 +12,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from toolformer_ray.dataset.redact import without_secrets
-from toolformer_ray.dataset.schema import SHARD
+from toolformer_ray.dataset.schema import CANDIDATE, STEP, shard_schema
 from toolformer_ray.errors import RunError
 from toolformer_ray.funnel import Funnel
-from toolformer_ray.records import Document, Rejection, ScoredCall
+from toolformer_ray.records import Document, Rejection, ScoredCall, ScoredStep
 from toolformer_ray.run_record import RunRecord, ShardStats, ToolRecord
 from toolformer_ray.storage import Location
 
@@ -51,12 +52,15 @@ def write_shard(
     documents: Sequence[tuple[Document, Sequence[ScoredCall]]],
     stats: ShardStats,
     column_types: pa.Schema | None = None,
+    candidate: pa.StructType = CANDIDATE,
 ) -> None:
     """The first attempt to finish stands: a late worker leaves alone a shard that may have been published."""
     file = shard_file(run, number)
     if file.exists():
         return
-    schema = SHARD.append(pa.field("columns", pa.struct(column_types))) if column_types else SHARD
+    schema = shard_schema(candidate)
+    if column_types:
+        schema = schema.append(pa.field("columns", pa.struct(column_types)))
     rows = [
         {
             "id": document.id,
@@ -98,7 +102,8 @@ def read_scored(run: Location, number: int, columns: list[str] | None = None) ->
 def candidates_of(table: pa.Table) -> list[list[ScoredCall]]:
     """Each document's scored candidates."""
     lists = table["candidates"].combine_chunks()
-    calls = map(ScoredCall, *(field.to_pylist() for field in lists.flatten().flatten()))
+    kind = ScoredStep if lists.type.value_type.names == STEP.names else ScoredCall
+    calls = map(kind, *(field.to_pylist() for field in lists.flatten().flatten()))
     return [[next(calls) for _ in range(count)] for count in lists.value_lengths().to_pylist()]
 
 
@@ -126,4 +131,4 @@ def _stats_of(shard: pq.ParquetFile) -> ShardStats:
     data = json.loads(shard.metadata.metadata[_STATS])
     data["funnels"] = {name: Funnel.from_json(funnel) for name, funnel in data["funnels"].items()}
     data["rejections"] = [Rejection(**rejection) for rejection in data["rejections"]]
-    return ShardStats(**data)
+    return ShardStats(**data | {"traces": Counter(data.get("traces"))})

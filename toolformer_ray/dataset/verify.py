@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import pyarrow as pa
@@ -11,9 +11,9 @@ import pyarrow as pa
 from toolformer_ray.calls import Call, parse_call, remove_spans
 from toolformer_ray.config.loading import config_from_json
 from toolformer_ray.dataset.card import CARD
-from toolformer_ray.dataset.manifest import Manifest, file_problem, read_manifest, read_rows, unlisted_files
-from toolformer_ray.dataset.scan import ScoredRun
-from toolformer_ray.dataset.selection import Sample
+from toolformer_ray.dataset.manifest import Manifest, file_problem, is_chains, read_manifest, read_rows, unlisted_files
+from toolformer_ray.dataset.scan import JudgedShard, ScoredRun
+from toolformer_ray.dataset.selection import Sample, kept_calls
 from toolformer_ray.dataset.splits import split_of
 from toolformer_ray.dataset.tally import Tally
 from toolformer_ray.errors import ToolformerError, UserError
@@ -65,10 +65,12 @@ def verify(
     result = Verification()
     sample: Sample[tuple[Row, Row]] = Sample(rescore)
     try:
-        _check_data(location, manifest, result, sample if rescore else None)
+        # A step was scored before its trace was pruned, and only the shards hold that trace.
+        from_data, from_shards = (None, sample) if is_chains(manifest) else (sample, None)
+        _check_data(location, manifest, result, from_data if rescore else None)
         for problem in _count_problems(manifest):
             result.fail(f"manifest.json: {problem}")
-        _check_shards(location, manifest, result)
+        _check_shards(location, manifest, result, from_shards if rescore else None)
     except (KeyError, TypeError, AttributeError) as error:
         result.fail(f"manifest.json lacks an entry, or has one of the wrong type: {error!r}")
     if rescore and not result.ok:
@@ -93,6 +95,7 @@ def _check_data(
         result.fail(f"{path} is not in the manifest")
     kept: Counter[str] = Counter()
     annotated = unread = 0
+    last_id = None  # a question's traces follow one another
     for entry in manifest["files"]:
         path, rows = entry["path"], 0
         if problem := file_problem(run, entry):
@@ -100,7 +103,8 @@ def _check_data(
         try:
             for row in read_rows(run / path):
                 rows += 1
-                annotated += bool(row["calls"])
+                annotated += bool(row["calls"]) and row["id"] != last_id
+                last_id = row["id"]
                 kept.update(call["tool"] for call in row["calls"])
                 for fault in _row_problems(row, entry["split"], manifest):
                     result.fail(f"{path}, document {row['id']!r}: {fault}")
@@ -133,6 +137,11 @@ def _row_problems(row: Row, split: str, manifest: Manifest) -> Iterator[str]:
         yield f"its {len(calls)} calls are over the document cap"
     source = remove_spans(text, ((call["start"], call["end"]) for call in calls))
     added, previous = 0, -1
+    gap, needed = " ", set()
+    if is_chains(manifest):
+        gap, needed = "\n", {step for call in calls for step in call["depends_on"]}
+        if missing := needed - {call["step"] for call in calls}:
+            yield f"a call depends on step {min(missing)}, which is not there"
     for call in calls:
         offset, start, end = call["offset"], call["start"], call["end"]
         written = Call(call["tool"], call["input"], call["result"])
@@ -145,13 +154,13 @@ def _row_problems(row: Row, split: str, manifest: Manifest) -> Iterator[str]:
             yield f"{where} has a start or result_start that does not fit"
         if offset <= previous:
             yield f"{where} is out of order, or shares its offset"
-        if not (0 <= call["window_start"] <= offset < call["window_end"] <= len(source) and source[offset] == " "):
+        if not (0 <= call["window_start"] <= offset < call["window_end"] <= len(source) and source[offset] == gap):
             yield f"{where} is not at a space inside its window"
         if not abs(gain - call["gain"]) <= 1e-6:
             yield f"{where} has a gain of {call['gain']:g}, and its losses give {gain:g}"
         if tool is None:
             yield f"{where} is of {call['tool']!r}, which is no tool of this run"
-        elif not gain >= tool["settings"]["threshold"]:
+        elif not gain >= tool["settings"]["threshold"] and call.get("step") not in needed:
             yield f"{where} gains {gain:g}, under the threshold of {tool['settings']['threshold']:g}"
         added, previous = added + end - start, offset
 
@@ -161,6 +170,10 @@ def _count_problems(manifest: Manifest) -> Iterator[str]:
     if documents["read"] != documents["annotated"] + documents["no_call"] + documents["rejected"]:
         yield "documents.read is not annotated + no_call + rejected"
     expected = documents["annotated"] + (documents["no_call"] if manifest["config"]["output"]["keep_no_call"] else 0)
+    if is_chains(manifest):
+        expected = (traces := manifest["traces"])["kept"]
+        if traces["sampled"] != expected + sum(traces["dropped"].values()):
+            yield "traces.sampled is not kept + dropped"
     if (rows := sum(entry["rows"] for entry in manifest["files"])) != expected:
         yield f"its files have {rows} rows, and its document counts call for {expected}"
     for name, funnel in manifest["tools"].items():
@@ -170,7 +183,9 @@ def _count_problems(manifest: Manifest) -> Iterator[str]:
             yield f"{name} keeps {funnel['kept']} calls, over its cap of {cap}"
 
 
-def _check_shards(run: Location, manifest: Manifest, result: Verification) -> None:
+def _check_shards(
+    run: Location, manifest: Manifest, result: Verification, sample: Sample[tuple[Row, Row]] | None
+) -> None:
     """Reads every page of every shard against its checksum, and counts again."""
     if not (run / "shards").exists():
         result.notes.append("there is no shards/ folder, so only C* was checked; `refilter` and `report` need it")
@@ -180,10 +195,19 @@ def _check_shards(run: Location, manifest: Manifest, result: Verification) -> No
         tally = Tally(scored)
         for shard in scored.scan():
             tally.add(shard)
+            if sample:
+                _offer_steps(shard, sample)
     except ToolformerError as error:
         result.fail(str(error))
         return
     counted = tally.to_json()
-    for name in ("documents", "source_bytes", "shards", "tools"):
-        if counted[name] != manifest[name]:
+    for name in ("documents", "source_bytes", "shards", "tools", "traces"):
+        if counted.get(name) != manifest.get(name):
             result.fail(f"manifest.json: `{name}` is not what the shards add up to")
+
+
+def _offer_steps(shard: JudgedShard, sample: Sample[tuple[Row, Row]]) -> None:
+    for id, source, verdicts in zip(shard.ids, shard.table["text"].to_pylist(), shard.verdicts, strict=True):
+        row = {"id": id, "source": source, "steps": [call for call, _ in verdicts]}
+        for call in kept_calls(verdicts):
+            sample.offer(id, call.offset, (row, asdict(call)))

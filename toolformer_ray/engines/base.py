@@ -1,5 +1,7 @@
 """The engine interface. Callers keep many requests in flight; batching and prefix reuse are the engine's work."""
 
+import hashlib
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -24,7 +26,12 @@ class Continuation:
     tokens: list[int]  # up to and including the one that completed a stop string; never an end-of-text token
     text: str  # of all of `tokens`, so it may run past the stop string
     stopped: bool  # by a stop string, not by length or the end of text
-    top: list[dict[int, float]]  # for each step, the `top_logprobs` likeliest ids; empty unless asked for
+    top: list[dict[int, float]]  # the `top_logprobs` likeliest ids of each step, and of one that ended the text
+
+
+def derive_seed(*parts: int | str) -> int:
+    """A request's seed, from what it is about and never from where or when it runs."""
+    return int.from_bytes(hashlib.blake2b(json.dumps(parts).encode(), digest_size=8).digest()) >> 2
 
 
 class Engine(Protocol):

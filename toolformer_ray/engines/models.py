@@ -19,6 +19,7 @@ from huggingface_hub.errors import (
 
 from toolformer_ray.config import Config
 from toolformer_ray.errors import UserError
+from toolformer_ray.taught import BEGUN, TAUGHT
 
 _NOT_CAUSAL = ("ForMaskedLM", "ForQuestionAnswering", "Classification")
 _MODEL_FILES = ("config.json", "tokenizer*", "*.safetensors", "pytorch_model*.bin")
@@ -26,8 +27,16 @@ _MODEL_FILES = ("config.json", "tokenizer*", "*.safetensors", "pytorch_model*.bi
 
 def pin_model(config: Config) -> str:
     """The commit that every worker must load (offline, the local cache's), or the digest of a folder's model."""
+    folder = check_model(config)
+    return _digest(folder) if Path(config.model).is_dir() else folder.name  # the cache keeps a file under its commit
+
+
+def check_model(config: Config) -> Path:
+    """Returns the folder of its config.json."""
     local = Path(config.model).is_dir()
     file = Path(config.model, "config.json") if local else _fetch_config(config)
+    if Path(config.model, BEGUN).exists() and not Path(config.model, TAUGHT).exists():
+        raise UserError(f"the fine-tune in {config.model} is not finished; run its command again to complete it")
     if not file.is_file():
         raise UserError(f"the model folder {config.model} has no config.json; name one that save_pretrained wrote")
     try:
@@ -38,7 +47,7 @@ def pin_model(config: Config) -> str:
     heads = settings.get("architectures") or ()
     if settings.get("is_encoder_decoder") or (heads and all(head.endswith(_NOT_CAUSAL) for head in heads)):
         raise UserError(f"{config.model} is not a causal language model; choose one that continues text")
-    return _digest(file.parent) if local else file.parent.name  # the cache keeps a file under its commit
+    return file.parent
 
 
 def _digest(folder: Path) -> str:

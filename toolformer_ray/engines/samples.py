@@ -42,8 +42,8 @@ class Draft:
         ended = token == self.decoder.end_of_text
         if not ended:
             self.tokens.append(token)
-            if top:
-                self.top.append(top)
+        if top:
+            self.top.append(top)
         ended |= len(self.tokens) == self.max_tokens
         if not (ended or self.stop):
             return None

@@ -12,6 +12,8 @@ from jsonschema.exceptions import best_match
 from jsonschema.validators import validator_for
 from referencing import Registry
 
+from toolformer_ray.calls import is_valid_input
+
 MAX_INPUT_CHARS = 4000
 
 _JSON_WORDS = {"true": True, "false": False, "null": None}
@@ -33,9 +35,39 @@ def parse_arguments(parameters: Mapping[str, Any], input: str) -> dict[str, Any]
         arguments = {names[0]: _unquote(input.strip())}
     else:
         arguments = _literals(names, input)
+    _check(parameters, arguments)
+    return arguments
+
+
+def format_arguments(parameters: Mapping[str, Any], arguments: Any) -> str:
+    """The inverse of `parse_arguments`, for arguments that came as JSON."""
+    if not isinstance(arguments, dict):
+        raise InvalidArguments("the arguments must be a JSON object")
+    _check(parameters, arguments)
+    properties = parameters.get("properties", {})
+    if unknown := [name for name in arguments if name not in properties]:
+        raise InvalidArguments(f"{unknown[0]} is none of the parameters ({', '.join(properties)})")
+    if len(properties) == len(arguments) == 1 and _is_string(*properties.values()):
+        (text,) = arguments.values()
+        input = text if text and text == _unquote(text.strip()) else f'"{text}"'
+    else:
+        input = ", ".join(f"{name}={_literal(value)}" for name, value in arguments.items())
+    if not is_valid_input(input):
+        raise InvalidArguments("an argument may hold no square bracket, arrow or line break")
+    return input
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, list):
+        return f"({''.join(f'{_literal(each)}, ' for each in value).rstrip()})"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key!r}: {_literal(each)}' for key, each in value.items())}}}"
+    return repr(value)
+
+
+def _check(parameters: Mapping[str, Any], arguments: dict[str, Any]) -> None:
     if error := best_match(_validator(json.dumps(dict(parameters))).iter_errors(arguments)):
         raise InvalidArguments(": ".join([*map(str, error.absolute_path), error.message]))
-    return arguments
 
 
 def _is_string(schema: Any) -> bool:

@@ -31,7 +31,7 @@ def call(
     if not isinstance(config, Config):
         config = _read_config(config)
     tool = _find(replace(config, index=os.fspath(index)) if index else config, parsed.tool)
-    document = {"date": _iso_date(date)} | (fields or {})
+    document = {"date": iso_date(date)} | (fields or {})
     if missing := [name for name in tool.fields if name not in document]:
         raise UserError(f"{tool.name} reads the document's {missing[0]}; give it as --field {missing[0]}=VALUE")
     with OpenTool(tool) as opened:
@@ -66,7 +66,7 @@ def _find(config: Config, name: str) -> Tool:
     )
 
 
-def _iso_date(date: str | datetime.date | None) -> str:
+def iso_date(date: str | datetime.date | None) -> str:
     try:
         day = datetime.date.fromisoformat(date) if isinstance(date, str) else date or datetime.date.today()
     except ValueError:

@@ -1,0 +1,1 @@
+"""ReAct traces, loss-filtered step by step."""

@@ -1,0 +1,1 @@
+"""The papers' benchmarks: their files, prompts and metrics."""

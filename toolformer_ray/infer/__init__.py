@@ -1,0 +1,1 @@
+"""Decoding with tools, for a model that has learned them."""

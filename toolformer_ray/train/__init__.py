@@ -1,0 +1,1 @@
+"""The fine-tune job: C* in, a transformers folder out."""

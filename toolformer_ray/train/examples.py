@@ -1,0 +1,77 @@
+"""C* as two Arrow files of token ids, which the workers map into memory."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import pyarrow as pa
+import xxhash
+
+from toolformer_ray.calls import remove_spans
+from toolformer_ray.config.finetune import FinetuneConfig
+from toolformer_ray.dataset.examples import Example, cut_document
+from toolformer_ray.dataset.formats import Row
+from toolformer_ray.dataset.manifest import Manifest, read_rows
+from toolformer_ray.errors import UserError
+from toolformer_ray.storage import Location
+from toolformer_ray.tokens import Encoder
+
+MAX_VALIDATION_DOCUMENTS = 1000  # the paper's
+VALIDATION_SHARE = 0.02  # of a C* with no validation split
+
+_SCHEMA = pa.schema([("input_ids", pa.list_(pa.int32())), ("labels", pa.list_(pa.int32())), ("length", pa.int32())])
+
+
+def write_examples(
+    run: Location, manifest: Manifest, folder: Location, settings: FinetuneConfig, encoder: Encoder
+) -> dict[str, int]:
+    """Returns each split's examples."""
+
+    def rows(split: str) -> Iterator[Row]:
+        files = (entry for entry in manifest["files"] if entry["split"] == split)
+        return (row for entry in files for row in read_rows(run / entry["path"]))
+
+    sizes = {
+        split: sum(entry["rows"] for entry in manifest["files"] if entry["split"] == split)
+        for split in ("train", "validation")
+    }
+    if not sizes["train"] or sum(sizes.values()) < 2:
+        raise UserError(
+            f"{run} has {sum(sizes.values())} documents, and training needs one to learn from and one to validate on; "
+            "annotate more text"
+        )
+    count = min(sizes["validation"] or max(1, round(VALIDATION_SHARE * sizes["train"])), MAX_VALIDATION_DOCUMENTS)
+    source = rows("validation" if sizes["validation"] else "train")
+    held = heapq.nsmallest(count, source, key=lambda row: xxhash.xxh3_64_intdigest(row["id"].encode()))
+    held_ids = {row["id"] for row in held}
+    splits = {"train": (row for row in rows("train") if row["id"] not in held_ids), "validation": iter(held)}
+    return {
+        split: _write(folder / f"{split}.arrow", (each for row in its for each in examples_of(row, settings, encoder)))
+        for split, its in splits.items()
+    }
+
+
+def examples_of(row: Row, settings: FinetuneConfig, encoder: Encoder) -> list[Example]:
+    """The last ends with the end-of-text token, so that the model keeps knowing when to stop."""
+    text, calls = row["text"], row["calls"]
+    if not settings.calls:
+        text, calls = remove_spans(text, ((call["start"], call["end"]) for call in calls)), []
+    try:
+        examples = cut_document(
+            text, calls, encoder, max_tokens=settings.max_tokens - 1, mask_results=settings.mask_results
+        )
+    except UserError as error:
+        raise UserError(f"document {row['id']!r}: {error}") from None
+    if examples and (end_id := encoder.end_id) is not None:
+        examples[-1]["input_ids"].append(end_id)
+        examples[-1]["labels"].append(end_id)
+    return examples
+
+
+def _write(file: Location, examples: Iterable[Example]) -> int:
+    count, rows = 0, ({**each, "length": len(each["input_ids"])} for each in examples)
+    with file.writer() as sink, pa.ipc.new_stream(sink, _SCHEMA) as writer:
+        while batch := list(islice(rows, 1024)):
+            writer.write_table(pa.Table.from_pylist(batch, _SCHEMA))
+            count += len(batch)
+    return count

@@ -1,0 +1,116 @@
+"""`toolformer finetune`: check, cut C* into examples, train on Ray, save the best checkpoint."""
+
+import json
+import logging
+import os
+import tempfile
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow.fs as pafs
+
+from toolformer_ray.cluster.folder import locked
+from toolformer_ray.config import Config
+from toolformer_ray.config.finetune import FinetuneConfig
+from toolformer_ray.dataset.manifest import Manifest, is_chains, read_intact_manifest
+from toolformer_ray.engines.limits import stated_context
+from toolformer_ray.engines.models import pin_model
+from toolformer_ray.errors import UserError
+from toolformer_ray.storage import Location
+from toolformer_ray.taught import FORMAT_VERSION, TAUGHT, Taught
+from toolformer_ray.tokens import Encoder
+from toolformer_ray.train import folder
+from toolformer_ray.train.examples import write_examples
+from toolformer_ray.train.launch import Best, training_session
+from toolformer_ray.train.model import save_model
+
+log = logging.getLogger(__name__)
+
+
+def finetune(config: Config) -> Taught:
+    """Trains on the run in `config.out`, or resumes doing so. Returns `toolformer.json`, with `out`."""
+    if not config.out:
+        raise UserError("there is nothing to train on; give the --out folder of `toolformer annotate`")
+    if not config.finetune.out:
+        raise UserError("the job has no folder for its checkpoint; give --out CHECKPOINT")
+    run, out = Location.of(config.out), Location.of(config.finetune.out)
+    manifest = read_intact_manifest(run)
+    folder.check_folder(out)
+    with locked(out):
+        settings = _resolved(config.finetune, manifest, folder.recorded_job(out))
+        folder.check_job(out, _job(settings, config.seed, manifest), settings)
+        if not (taught := folder.finished(out)):
+            taught = _train(replace(config, finetune=settings), run, manifest, out)
+        folder.discard_work(out)
+        return taught | {"out": str(out)}
+
+
+def _resolved(settings: FinetuneConfig, manifest: Manifest, recorded: dict[str, Any] | None) -> FinetuneConfig:
+    model = settings.model or manifest["model"]
+    revision = settings.revision or (manifest["revision"] if model == manifest["model"] else None)
+    if recorded and recorded["finetune"]["model"] == model:  # what was left open stays as the first start settled it
+        revision = settings.revision or recorded["finetune"]["revision"]
+        settings = replace(settings, workers=settings.workers or recorded["finetune"]["workers"])
+    rate = settings.learning_rate or (3e-4 if settings.lora else 5e-5)
+    return replace(
+        settings, model=model, revision=pin_model(Config(model=model, revision=revision)), learning_rate=rate
+    )
+
+
+def _job(settings: FinetuneConfig, seed: int, manifest: Manifest) -> dict[str, Any]:
+    corpus = [entry["sha256"] for entry in manifest["files"]]
+    return {"finetune": asdict(settings) | {"out": None}, "seed": seed, "corpus": corpus}
+
+
+def _train(config: Config, run: Location, manifest: Manifest, out: Location) -> Taught:
+    from transformers import AutoConfig
+
+    settings = config.finetune
+    model, examples = str(settings.model), out / folder.WORK / "examples"
+    shape = AutoConfig.from_pretrained(model, revision=settings.revision, trust_remote_code=False)
+    cut = replace(settings, max_tokens=min(settings.max_tokens, stated_context(shape.get_text_config())))
+    encoder = Encoder.load(model, settings.revision)
+    if folder.recorded_job(out) is None:
+        folder.begin(out, _job(settings, config.seed, manifest))
+    counts = write_examples(run, manifest, examples, cut, encoder)
+    with training_session(config) as session:
+        settings = replace(settings, workers=session.workers)
+        job = _job(settings, config.seed, manifest)
+        folder.begin(out, job)
+        log.info("%(train)d examples to learn from and %(validation)d to validate on", counts)
+        best = session.train(settings, examples, out / folder.WORK)
+        _save(settings, best, out)
+    taught = {
+        "format_version": FORMAT_VERSION,
+        "tools": _tools(manifest) if settings.calls else [],
+        "chains": is_chains(manifest) and settings.calls,
+        "index": manifest["config"]["index"],
+        "examples": counts,
+        **best.metrics,
+        "job": job,
+    }
+    (out / TAUGHT).write_bytes(json.dumps(taught, indent=2).encode() + b"\n")
+    return taught
+
+
+def _save(settings: FinetuneConfig, best: Best, out: Location) -> None:
+    with best.checkpoint.as_directory() as checkpoint:
+        if out.is_local:
+            save_model(settings, Path(checkpoint), Path(out.path))
+            return
+        with tempfile.TemporaryDirectory() as local:
+            save_model(settings, Path(checkpoint), Path(local))
+            pafs.copy_files(os.fspath(local), out.path, destination_filesystem=out.fs)
+
+
+def _tools(manifest: Manifest) -> list[dict[str, Any]]:
+    """Those with a call in C*. A `configured` one is more than its key can say, so decoding needs its job file."""
+    return [
+        {
+            **{name: tool[name] for name in ("key", "name", "description", "parameters", "version")},
+            "configured": any(manifest["config"]["tools"][tool["key"]][name] for name in ("source", "mcp", "options")),
+        }
+        for name, tool in manifest["tool_definitions"].items()
+        if manifest["tools"][name]["kept"]
+    ]

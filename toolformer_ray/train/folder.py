@@ -1,0 +1,58 @@
+"""The checkpoint folder. `training/` holds the work in progress, and `toolformer.json`, written last, ends it."""
+
+import json
+from typing import Any
+
+from toolformer_ray.cluster.folder import check_lasting, visible
+from toolformer_ray.cluster.resume import changes
+from toolformer_ray.config.finetune import FinetuneConfig
+from toolformer_ray.errors import UserError
+from toolformer_ray.storage import Location
+from toolformer_ray.taught import BEGUN, TAUGHT, Taught, parse_taught
+
+WORK = "training"
+CHECKPOINTS = "checkpoints"
+
+
+def check_folder(out: Location) -> None:
+    check_lasting(out)
+    names = visible(out)
+    if names == [WORK] and not visible(out / WORK):  # a job died before its first write
+        return
+    if names and not (out / TAUGHT).exists() and not (out / BEGUN).exists():
+        raise UserError(
+            f"{out} holds {names[0]} and is no checkpoint of `toolformer finetune`; give --out a new folder"
+        )
+
+
+def finished(out: Location) -> Taught | None:
+    return parse_taught((out / TAUGHT).read_bytes(), str(out)) if (out / TAUGHT).exists() else None
+
+
+def recorded_job(out: Location) -> dict[str, Any] | None:
+    """The job that the folder's weights come from. Until there are any, its settings may still be put right."""
+    if taught := finished(out):
+        return taught["job"]
+    saved = any(name.startswith("checkpoint_2") for name in visible(out / WORK / CHECKPOINTS))
+    return json.loads((out / BEGUN).read_bytes()) if saved else None
+
+
+def check_job(out: Location, job: dict[str, Any], settings: FinetuneConfig) -> None:
+    if (recorded := recorded_job(out)) is None:
+        return
+    if recorded["corpus"] != job["corpus"]:
+        raise UserError(f"{out} was trained on another C*; give --out a new folder")
+    if found := list(changes({"finetune": settings}, recorded, job)):
+        raise UserError(
+            f"{out} was begun with other settings: {'; '.join(found[:3])}. "
+            "Put them back to resume it, or give --out a new folder"
+        )
+
+
+def begin(out: Location, job: dict[str, Any]) -> None:
+    (out / BEGUN).write_bytes(json.dumps(job).encode())
+
+
+def discard_work(out: Location) -> None:
+    if (out / WORK).exists():
+        out.fs.delete_dir((out / WORK).path)

@@ -1,0 +1,148 @@
+"""What each Ray Train worker runs: transformers' trainer, from the latest checkpoint if there is one."""
+
+import math
+import os
+import shutil
+import sys
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from datasets import Dataset
+from transformers import (
+    AutoModelForCausalLM,
+    DataCollatorForSeq2Seq,
+    PrinterCallback,
+    Trainer,
+    TrainerCallback,
+    TrainingArguments,
+    set_seed,
+)
+from transformers.utils import logging as transformers_logging
+
+from toolformer_ray.config.finetune import FinetuneConfig
+from toolformer_ray.storage import Location
+from toolformer_ray.train.model import load_tokenizer
+
+
+@dataclass(frozen=True)
+class TrainSpec:
+    settings: FinetuneConfig  # with the model, its revision, the learning rate and the workers spelled out
+    examples: Location
+    seed: int
+    gpu: bool
+
+
+def train_on_worker(config: dict[str, TrainSpec]) -> None:
+    import ray.train
+
+    spec = config["spec"]
+    with ExitStack() as stack:
+        # `as_directory` copies nothing that is local already, and downloads the rest once a node.
+        examples = stack.enter_context(ray.train.Checkpoint(spec.examples.path, spec.examples.fs).as_directory())
+        latest = ray.train.get_checkpoint()
+        trainer = build_trainer(spec, examples, stack.enter_context(tempfile.TemporaryDirectory()))
+        trainer.add_callback(_HandOver())
+        trainer.train(resume_from_checkpoint=latest and stack.enter_context(latest.as_directory()))
+
+
+def build_trainer(spec: TrainSpec, examples: str, scratch: str) -> Trainer:
+    """Needs no Ray."""
+    transformers_logging.disable_progress_bar()
+    transformers_logging.set_verbosity_error()
+    settings = spec.settings
+    arguments = training_arguments(spec, scratch)
+    set_seed(spec.seed)
+    # Weights that train stay in float32, where a small update is not rounded away; bf16 is for the arithmetic.
+    dtype = torch.bfloat16 if settings.lora and arguments.bf16 and not arguments.fsdp else torch.float32
+    model: Any = AutoModelForCausalLM.from_pretrained(
+        str(settings.model), revision=settings.revision, dtype=dtype, trust_remote_code=False
+    )
+    if settings.gradient_checkpointing and not arguments.fsdp:
+        model.gradient_checkpointing_enable({"use_reentrant": False})
+    if lora := settings.lora:
+        from peft import LoraConfig, get_peft_model
+
+        shape: dict[str, Any] = {"r": lora.rank, "lora_alpha": lora.alpha, "lora_dropout": lora.dropout}
+        model = get_peft_model(model, LoraConfig(task_type="CAUSAL_LM", target_modules="all-linear", **shape))
+    tokenizer = load_tokenizer(settings)
+    tokenizer.pad_token, tokenizer.padding_side = tokenizer.eos_token or tokenizer.bos_token, "right"
+    train, validation = (Dataset.from_file(os.path.join(examples, f"{each}.arrow")) for each in ("train", "validation"))
+    trainer = Trainer(model, arguments, DataCollatorForSeq2Seq(tokenizer), train_dataset=train, eval_dataset=validation)
+    trainer.remove_callback(PrinterCallback)
+    trainer.add_callback(_Progress())
+    return trainer
+
+
+def training_arguments(spec: TrainSpec, scratch: str) -> TrainingArguments:
+    settings = spec.settings
+    workers = settings.workers or 1
+    share = settings.batch_size // workers
+    micro = max(size for size in range(1, settings.micro_batch_size + 1) if share % size == 0)
+    bf16 = spec.gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+    sharded = spec.gpu and workers > 1
+    return TrainingArguments(
+        scratch,
+        per_device_train_batch_size=micro,
+        per_device_eval_batch_size=micro,
+        gradient_accumulation_steps=share // micro,
+        train_sampling_strategy="group_by_length",  # so that little of a batch is padding
+        learning_rate=settings.learning_rate or 0.0,
+        lr_scheduler_type=settings.schedule,
+        warmup_steps=settings.warmup,
+        num_train_epochs=settings.epochs,
+        max_steps=settings.steps or -1,
+        eval_strategy="steps",
+        eval_steps=settings.checkpoint_steps,
+        save_steps=settings.checkpoint_steps,
+        logging_steps=10,
+        logging_nan_inf_filter=False,
+        prediction_loss_only=True,
+        label_names=["labels"],
+        bf16=bf16,
+        use_cpu=not spec.gpu,
+        fsdp=sharded or None,  # type: ignore[arg-type]
+        fsdp_config={"version": 2, "activation_checkpointing": settings.gradient_checkpointing} if sharded else None,
+        ddp_backend="gloo" if workers > 1 and not spec.gpu else None,
+        ddp_find_unused_parameters=False,
+        save_on_each_node=False,
+        dataloader_pin_memory=spec.gpu,
+        seed=spec.seed,
+        disable_tqdm=True,
+        report_to="none",
+    )
+
+
+class _Progress(TrainerCallback):
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if state.is_world_process_zero and state.global_step:
+            print(f"resuming from step {state.global_step}", file=sys.stderr)
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if state.global_step >= state.max_steps:  # the last step competes for best too
+            control.should_evaluate = control.should_save = True
+
+    def on_log(self, args: Any, state: Any, control: Any, **details: Any) -> None:
+        logs = details["logs"]
+        for key, name in (("loss", "loss"), ("eval_loss", "validation loss")):
+            if state.is_world_process_zero and key in logs:
+                print(f"step {state.global_step}/{state.max_steps}: {name} {logs[key]:.3f}", file=sys.stderr)
+
+
+class _HandOver(TrainerCallback):
+    """Gives each checkpoint to Ray Train, which joins the workers' parts in storage and keeps the best and the last."""
+
+    def on_evaluate(self, args: Any, state: Any, control: Any, **details: Any) -> None:
+        self._loss = details["metrics"]["eval_loss"]
+        if not math.isfinite(self._loss):
+            raise FloatingPointError("the validation loss is not finite; lower finetune.learning_rate")
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        import ray.train
+
+        folder = os.path.join(args.output_dir, f"checkpoint-{state.global_step}")
+        metrics = {"validation_loss": self._loss, "step": state.global_step, "steps": state.max_steps}
+        ray.train.report(metrics, ray.train.Checkpoint.from_directory(folder))
+        shutil.rmtree(folder)
