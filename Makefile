@@ -33,7 +33,7 @@ bench: setup
 	$(BIN)/python -m benchmarks.compare $(CORPUS) --tools $(TOOL) --out runs/bench/$(TOOL) $(FLAGS)
 
 # The paper's experiment, small: make reproduce CORPUS=corpus.jsonl EVALS=folder
-# Each stage resumes, and a finished one is not run again.
+# Annotating and training resume where they stopped.
 R := runs/reproduce
 JOB := --config jobs/reproduce.yaml
 WIKITEXT ?= $(EVALS)/wikitext-2
@@ -45,8 +45,9 @@ reproduce: setup
 	@ls -d "$(SVAMP)" "$(MAWPS)" "$(WIKITEXT)" >/dev/null
 	$(BIN)/toolformer annotate "$(CORPUS)" $(JOB) --out $(R)/scored
 	OMP_NUM_THREADS=1 $(MAKE) -j2 $(R)/toolformer/toolformer.json $(R)/control/toolformer.json
-	$(MAKE) $(R)/results/results.json
-	@cat $(R)/results/results.md
+	$(BIN)/toolformer evaluate --model HuggingFaceTB/SmolLM2-135M --model $(R)/control --model $(R)/toolformer \
+	  --task svamp --data "$(SVAMP)" --task mawps --data "$(MAWPS)" --task perplexity --data "$(WIKITEXT)" \
+	  --top-k 0 --top-k 10 --limit 300 --tokens 20000 --out $(R)/results
 
 $(R)/corpus/manifest.json:
 	$(BIN)/toolformer refilter $(R)/scored --threshold 0.25 --out $(@D)
@@ -56,8 +57,3 @@ $(R)/toolformer/toolformer.json: $(R)/corpus/manifest.json
 
 $(R)/control/toolformer.json: $(R)/corpus/manifest.json
 	$(BIN)/toolformer finetune $(R)/corpus $(JOB) --no-calls --out $(@D)
-
-$(R)/results/results.json: $(R)/toolformer/toolformer.json $(R)/control/toolformer.json
-	$(BIN)/toolformer evaluate --model HuggingFaceTB/SmolLM2-135M --model $(R)/control --model $(R)/toolformer \
-	  --task svamp --data "$(SVAMP)" --task mawps --data "$(MAWPS)" --task perplexity --data "$(WIKITEXT)" \
-	  --top-k 0 --top-k 10 --limit 300 --tokens 20000 --out $(@D) >/dev/null

@@ -24,7 +24,7 @@ from toolformer_ray.chains.questions import NO_FLOOR
 from toolformer_ray.chains.scoring import answer_tokens, sequences
 from toolformer_ray.dataset.manifest import read_manifest, read_rows
 from toolformer_ray.evals.files import read_json
-from toolformer_ray.evals.metrics import NUMBER, interval
+from toolformer_ray.evals.metrics import NUMBER, interval, value
 from toolformer_ray.storage import Location
 from toolformer_ray.tokens import Encoder
 from toolformer_ray.traces import Step, from_source, render
@@ -46,8 +46,8 @@ def planted_trace(problem: Row, rng: random.Random) -> Row | None:
             return None
         if found:
             input = re.sub(r"(?<=[\d)]) ?([-+*/]) ?", r" \1 ", found[0]["input"])
-            steps.append(Step(" ".join(line.replace(found[0][0], " ?").split()), Call("Calculator", input)))
-            known.append([*known[-1], calculate(input) or ""])
+            known.append([*known[-1], result := calculate(input) or ""])
+            steps.append(Step(_without(result, line.replace(found[0][0], " ?")), Call("Calculator", input)))
     if len(steps) < 2 or "" in known[-1] or len(known[0]) < 2:
         return None
     place = rng.randint(0, len(steps))
@@ -60,6 +60,12 @@ def planted_trace(problem: Row, rng: random.Random) -> Row | None:
             trace = render("", steps, answer.strip()).partition("\n")[2]
             return {"question": problem["question"], "answer": answer.strip(), "steps": trace, "planted": place}
     return None
+
+
+def _without(result: str, sentence: str) -> str:
+    """A thought comes before its result, so it cannot state it."""
+    blanked = NUMBER.sub(lambda number: "?" if result and value(number[0]) == value(result) else number[0], sentence)
+    return " ".join(blanked.split())
 
 
 def _traces(run: Path) -> Iterator[Row]:

@@ -34,3 +34,18 @@ tools:
     target: 25000
     cap: 25000
     options: {num_gpus: 0.1}
+
+# `python jobs/finetune.py jobs/paper.yaml`: the paper's appendix B, on eight GPUs. FSDP stands in for its ZeRO-3.
+finetune:
+  out: s3://YOUR-BUCKET/models/paper
+  workers: 8
+  max_tokens: 1024
+  batch_size: 128
+  micro_batch_size: 4
+  learning_rate: 1.0e-5
+  schedule: constant_with_warmup  # the paper names no decay
+  warmup: 0.1
+  steps: 2000
+  checkpoint_steps: 500
+  mask_results: false  # the paper mentions no masking
+  gradient_checkpointing: true

@@ -35,6 +35,7 @@ def test_built_in_tools_use_only_the_public_api():
         ("cli.main api", "torch ray pyarrow transformers pydantic"),
         ("annotate.annotator annotate.rescore engines.choice", "ray vllm pydantic datasets"),
         ("cluster.status dataset.verify dataset.refilter dataset.report", "torch"),
+        ("chains.sampler infer.decoding evals.tasks", "ray vllm torch"),
     ],
 )
 def test_light_modules_stay_light(modules, absent):

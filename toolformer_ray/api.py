@@ -118,7 +118,7 @@ def generate(
     """One `Generation` a prompt, decoded as one batch. Settings are `job`'s, such as `top_k` and `max_calls`."""
     from toolformer_ray.infer.generate import generate
 
-    chosen = job(config=config, model=model, **settings | ({"top_k": 0} if no_tools else {}))
+    chosen = _naming_tools(config, settings | {"model": model} | ({"top_k": 0} if no_tools else {}))
     return generate(chosen, _many(prompts), own_tools=bool(settings.get("tools")), date=date, fields=fields)
 
 
@@ -144,10 +144,17 @@ def evaluate(
     sets = [(name, paths.pop(0) if paths and name != "dateset" else None) for name in _many(task)]
     if paths:
         raise UserError(f"--data {paths[0]} belongs to no task; give one for each task, and none for dateset")
-    chosen = job(config=config, **settings)
+    chosen = _naming_tools(config, settings)
     models = [os.fspath(each) for each in _many(model)]
     study = Study(models, sets, _many(method), _many(top_k), bool(settings.get("tools")), no_tools, limit, tokens, date)
     return evaluate(chosen, study, out)
+
+
+def _naming_tools(config: Path | None, settings: Mapping[str, Any]) -> Config:
+    """With no tool but those that the user names."""
+    from toolformer_ray.config.loading import load_config
+
+    return load_config(config, settings, defaults={"tools": {}})
 
 
 def _many(value: Any) -> list[Any]:

@@ -37,7 +37,6 @@ class ShardStats:
 
     funnels: dict[str, Funnel] = field(default_factory=dict)  # by `Tool.name`, for the tools tried on the shard
     rejections: list[Rejection] = field(default_factory=list)
-    traces: Counter[str] = field(default_factory=Counter)  # chains: `sampled`, and each `TraceDrop`
     documents: int = 0  # stored in the shard: all that were read and not rejected
     characters: int = 0
     uncut_characters: int = 0  # in runs of text too long for a window
@@ -45,3 +44,4 @@ class ShardStats:
     cached_tokens: int = 0
     seconds: float = 0.0  # the shard's share of its worker's time
     finished_at: float = 0.0  # Unix time
+    traces: Counter[str] = field(default_factory=Counter)  # chains: `sampled`, and each `TraceDrop`

@@ -37,6 +37,7 @@ def parse_taught(data: bytes, model: str) -> Taught:
             raise UserError(
                 f"{model} has format version {version}, and this release reads {FORMAT_VERSION}; upgrade it"
             )
+        taught["chains"] = bool(taught["chains"])
         if not all(isinstance(tool["key"], str) and isinstance(tool["configured"], bool) for tool in taught["tools"]):
             raise ValueError("a tool's entry is damaged")
     except (ValueError, KeyError, TypeError) as error:

@@ -83,9 +83,9 @@ def _terms(text: str) -> set[str]:
 
 
 def _found(question: str, step: Step) -> set[str]:
-    """What the step's result adds. A computed number counts even where the question happens to hold it too."""
-    given = step.call.input if step.call else ""
-    return _terms(step.observation) - _terms(given if _NUMBER.fullmatch(step.observation) else f"{question} {given}")
+    """What the step's result adds. A computed number counts even if the question or the input holds it too."""
+    given = "" if _NUMBER.fullmatch(step.observation) else f"{question} {step.call and step.call.input}"
+    return _terms(step.observation) - _terms(given)
 
 
 def suppliers(question: str, earlier: Sequence[Step], input: str) -> list[int]:
@@ -113,8 +113,9 @@ def pruned(question: str, steps: Sequence[Step], keep: Collection[int]) -> Itera
         if number in keep:
             stale = said & (lost - known) or (after_dropped and _LOOKS_BACK.search(step.thought))
             yield replace(step, thought="") if stale else step
+        known |= said - lost  # the model had these words before any result gave them
+        if number in keep:
             known |= _terms(step.observation)
         else:
             lost |= _found(question, step)
-        known |= said - lost  # the model had these words before any result gave them
         after_dropped = number not in keep

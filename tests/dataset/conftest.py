@@ -1,12 +1,6 @@
 import pytest
 
 from tests.dataset.runs import published, scored_documents
-from tests.fakes import tiny_model
-
-
-@pytest.fixture(scope="session")
-def tokenizer_folder(tmp_path_factory):
-    return tiny_model(tmp_path_factory.mktemp("model"))
 
 
 @pytest.fixture

@@ -24,7 +24,9 @@ class Dialect(Protocol):
 
     def prompt(self, question: str, steps: Sequence[Step]) -> list[int]: ...
 
-    def read(self, text: str) -> Turn: ...
+    def read(self, text: str, cut: bool = False) -> Turn:
+        """`cut` says that the model had not finished when it ran out of tokens."""
+        ...
 
 
 class TextDialect:
@@ -43,7 +45,7 @@ class TextDialect:
     def prompt(self, question: str, steps: Sequence[Step]) -> list[int]:
         return self._runtime.encode_prompt(f"{self._preamble}{render(question, steps)}\n{self._cue}")
 
-    def read(self, text: str) -> Turn:
+    def read(self, text: str, cut: bool = False) -> Turn:
         line = (self._cue + text).partition("\n")[0]
         if line.startswith(ANSWER):
             return Turn(answer=line.removeprefix(ANSWER).strip())

@@ -4,11 +4,12 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 from toolformer_ray.calls import NAME, Call, safe_result
 from toolformer_ray.chains.demonstrations import Demonstration
 from toolformer_ray.chains.dialects import Turn
+from toolformer_ray.config import Config
 from toolformer_ray.dataset.formats import Row, call_turns, tool_schemas
 from toolformer_ray.errors import UserError
 from toolformer_ray.funnel import Drop
@@ -22,9 +23,24 @@ _CALL_OPENING = re.compile(r"(?:<[|\w]+>|\[TOOL_CALLS\]|```(?:json)?|[\s\[])*$")
 
 
 class FunctionDialect:
-    stops: Sequence[str] = ()  # a chat model ends its own turn
+    @classmethod
+    def load(cls, runtime: Runtime, demonstrations: Sequence[Demonstration], config: Config) -> Self:
+        from transformers import AutoTokenizer, GenerationConfig
 
-    def __init__(self, runtime: Runtime, demonstrations: Sequence[Demonstration], tokenizer: Any) -> None:
+        tokenizer: Any = AutoTokenizer.from_pretrained(config.model, revision=config.revision, trust_remote_code=False)
+        ends: Any = None
+        with suppress(OSError):
+            ends = GenerationConfig.from_pretrained(config.model, revision=config.revision or "main").eos_token_id
+        stops = [
+            runtime.encoder.decode([end]) for end in (ends if isinstance(ends, list) else [ends]) if end is not None
+        ]
+        return cls(runtime, demonstrations, tokenizer, list(filter(None, stops)))
+
+    def __init__(
+        self, runtime: Runtime, demonstrations: Sequence[Demonstration], tokenizer: Any, stops: Sequence[str] = ()
+    ) -> None:
+        """`stops` are the tokens with which the model ends a turn, where it has more than one."""
+        self.stops = stops
         if not tokenizer.chat_template:
             raise UserError(f"{tokenizer.name_or_path} has no chat template; use a chat model, or --dialect text")
         self._runtime, self._tokenizer = runtime, tokenizer
@@ -43,11 +59,14 @@ class FunctionDialect:
         text = self._render([*self._head, *self._turns(question, steps)], self._schemas if self._native else None)
         return self._tokenizer.encode(text, add_special_tokens=False)
 
-    def read(self, text: str) -> Turn:
+    def read(self, text: str, cut: bool = False) -> Turn:
+        for stop in self.stops:
+            text = text.partition(stop)[0]
         calls = list(_calls_in(text))
         if not calls:
-            answer = text.rpartition(ANSWER)[2].strip()
-            return Turn(answer=answer) if answer and '"name"' not in answer else Turn()
+            _, cue, answer = text.rpartition(ANSWER)
+            finished = cue or not (cut or '"name"' in answer)  # a call that is not JSON is no answer either
+            return Turn(answer=answer.strip() if finished else None)
         thought = safe_result(_CALL_OPENING.sub("", text[: calls[0][0]]))
         return Turn([self._step(thought if not at else "", *call[1:]) for at, call in enumerate(calls)])
 

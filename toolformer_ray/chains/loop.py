@@ -7,6 +7,7 @@ from typing import Any
 from toolformer_ray.calls import Call, safe_result
 from toolformer_ray.chains.demonstrations import Demonstration
 from toolformer_ray.chains.dialects import Dialect, TextDialect
+from toolformer_ray.chains.functions import FunctionDialect
 from toolformer_ray.config import Config
 from toolformer_ray.config.chains import ChainsConfig
 from toolformer_ray.engines.base import derive_seed
@@ -51,7 +52,7 @@ class Loop:
                 max_tokens=self.step_tokens,
                 temperature=temperature,
             )
-            turn = self.dialect.read(written.text)
+            turn = self.dialect.read(written.text, cut=len(written.tokens) == self.step_tokens and not written.stopped)
             if turn.answer:
                 return replace(trace, answer=turn.answer)
             if not turn.steps:
@@ -100,10 +101,5 @@ def loop_for(runtime: Runtime, config: Config, demonstrations: Sequence[Demonstr
     settings = config.chains or ChainsConfig()
     dialect: Dialect = TextDialect(runtime, demonstrations)
     if settings.dialect == "functions":
-        from transformers import AutoTokenizer
-
-        from toolformer_ray.chains.functions import FunctionDialect
-
-        tokenizer = AutoTokenizer.from_pretrained(config.model, revision=config.revision, trust_remote_code=False)
-        dialect = FunctionDialect(runtime, demonstrations, tokenizer)
+        dialect = FunctionDialect.load(runtime, demonstrations, config)
     return Loop(runtime, dialect, settings.max_steps or (5 if claims else 7), settings.max_step_tokens)

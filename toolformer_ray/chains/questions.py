@@ -11,6 +11,7 @@ from toolformer_ray.config.chains import ChainsConfig
 from toolformer_ray.corpus.columns import ABSENT, kept_columns, lookup
 from toolformer_ray.corpus.sources import find_sources
 from toolformer_ray.dataset.selection import check_rules
+from toolformer_ray.errors import UserError
 from toolformer_ray.records import Document
 
 CLAIM = "claim"
@@ -32,6 +33,11 @@ def for_questions(config: Config) -> Config:
 
     question = corpus.text_column or present("question", CLAIM) or "question"
     answer = chains.answer_column or ("label" if question == CLAIM else present("answer", "answers") or "answer")
+    for flag, column in (("answer", answer), ("trace", chains.trace_column)):
+        if column and present(question) and not present(column):
+            raise UserError(
+                f"the first question has no column {column!r}, only {list(first)[:20]}; give --{flag}-column"
+            )
     corpus = replace(
         corpus,
         text_column=question,

@@ -50,6 +50,7 @@ class Sampler:
             traces = await asyncio.gather(*(self._trace(document, question, n) for n in range(self._samples)))
             seen: set[tuple[str, ...]] = set()
             for number, trace in enumerate(traces):
+                trace.steps[:] = map(_unless_echo, trace.steps)
                 answer = next((each for each in answers if exact_match(trace.answer or "", [each])), None)
                 numbered = _sound_steps(trace)
                 steps = list(numbered.values())
@@ -123,6 +124,11 @@ class Sampler:
         for each in scored if isinstance(scored, list) else ():
             stats.funnels[each.tool].scored += 1
             stats.funnels[each.tool].passed += each.gain >= self._runtime.tools[each.tool].settings.threshold
+
+
+def _unless_echo(step: Step) -> Step:
+    """`Calculator(48) -> 48` tells nothing, yet it gains: the model copies the last result."""
+    return replace(step, fault=Drop.NO_EVIDENCE) if step.call and step.call.input == step.call.result else step
 
 
 def _sound_steps(trace: Trace) -> dict[int, Step]:

@@ -18,6 +18,7 @@ from huggingface_hub.errors import (
 )
 
 from toolformer_ray.config import Config
+from toolformer_ray.engines.limits import stated_context
 from toolformer_ray.errors import UserError
 from toolformer_ray.taught import BEGUN, TAUGHT
 
@@ -48,6 +49,19 @@ def check_model(config: Config) -> Path:
     if settings.get("is_encoder_decoder") or (heads and all(head.endswith(_NOT_CAUSAL) for head in heads)):
         raise UserError(f"{config.model} is not a causal language model; choose one that continues text")
     return file.parent
+
+
+def model_context(config: Config) -> int:
+    from transformers import AutoConfig
+
+    try:
+        shape = AutoConfig.from_pretrained(config.model, revision=config.revision, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise UserError(
+            f"cannot load {config.model} without running code of its own; check its files. {reason}"
+        ) from None
+    return stated_context(shape.get_text_config())
 
 
 def _digest(folder: Path) -> str:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from toolformer_ray.config import Config
 from toolformer_ray.config.tools import ToolConfig
@@ -22,7 +22,15 @@ from toolformer_ray.evals.perplexity import load_texts, perplexity
 from toolformer_ray.evals.published import Variant, published
 from toolformer_ray.evals.results import Row
 from toolformer_ray.evals.tasks import PERPLEXITY, TASKS, check_task, load_items
-from toolformer_ray.infer.runtime import Runtime, in_flight, map_in_flight, open_runtime, run_to_end, with_taught_tools
+from toolformer_ray.infer.runtime import (
+    Runtime,
+    in_flight,
+    map_in_flight,
+    open_runtime,
+    run_to_end,
+    unloaded_runtime,
+    with_taught_tools,
+)
 from toolformer_ray.storage import Location
 from toolformer_ray.taught import Taught, read_taught
 from toolformer_ray.toolbox.call import iso_date
@@ -74,24 +82,24 @@ def evaluate(config: Config, study: Study, out: str | os.PathLike[str] | None = 
         raise UserError(f"--out {folder} is no local folder; give one, and copy it afterwards")
     claim(folder, None, _MARKER, b"Written by `toolformer evaluate`, which may replace it.\n")
 
-    async def run() -> tuple[list[Row], list[Row]]:
+    for name in ("results.json", "results.md", "results.png"):
+        (folder / name).remove()
+
+    async def run(predictions: IO[str]) -> list[Row]:
         rows: list[Row] = []
-        predictions: list[Row] = []
         for its_config, taught, trials in plans:
             async with open_runtime(its_config) as runtime:
                 judge = _Judge(runtime, its_config, taught, today)
-                for trial in trials:
-                    judge.check_room(trial)
+                judge.check_room(trials)  # again, as an engine may be set to a shorter context than the model's
                 for trial in trials:
                     rows += await judge.run(trial, study.tokens or study.limit, predictions)
-        return rows, predictions
+        return rows
 
-    rows, predictions = run_to_end(run())
+    with Path(folder.path, "predictions.jsonl").open("w", buffering=1) as predictions:
+        rows = run_to_end(run(predictions))
     order = [each.task for each in sets]
     rows.sort(key=lambda row: order.index(row["task"]))
-    (folder / "predictions.jsonl").write_bytes("".join(f"{json.dumps(each)}\n" for each in predictions).encode())
     (folder / "results.md").write_bytes(f"{results.table(rows)}\n".encode())
-    (folder / "results.png").remove()
     several = sum(len(trials) for _, _, trials in plans) > 1
     if several:
         results.plot(rows, Path(folder.path, "results.png"))
@@ -144,9 +152,10 @@ def _plan(config: Config, study: Study, sets: Sequence[_Set]) -> tuple[Config, T
         config = replace(config, tools={})
     elif not has_tools:
         keys = (key for trial in acting for key in default_tools(TASKS[trial.set.task]))
-        config = replace(config, tools={key: config.tools.get(key, ToolConfig()) for key in keys})
+        config = replace(config, tools=config.tools or dict.fromkeys(keys, ToolConfig()))
     elif not study.own_tools:
         config = with_taught_tools(config, taught)
+    _Judge(unloaded_runtime(config), config, taught, "").check_room(trials)
     return config, taught, trials
 
 
@@ -156,14 +165,14 @@ class _Judge:
     def __init__(self, runtime: Runtime, config: Config, taught: Taught | None, today: str) -> None:
         self._runtime, self._config, self._taught, self._today = runtime, config, taught, today
 
-    def check_room(self, trial: _Trial) -> None:
-        if trial.set.items:
+    def check_room(self, trials: Sequence[_Trial]) -> None:
+        for trial in (each for each in trials if each.set.items):
             solver = self._solver(trial)
             for item in trial.set.items:
                 what = f"the prompt for {item.question[:60]!r} of {trial.set.task}"
                 self._runtime.check_room(what, len(solver.prompt(item)), solver.new_tokens)
 
-    async def run(self, trial: _Trial, limit: int | None, predictions: list[Row]) -> list[Row]:
+    async def run(self, trial: _Trial, limit: int | None, predictions: IO[str]) -> list[Row]:
         """Its rows: the whole set's and, if it has several parts, each part's. Adds to `predictions`."""
         name, items = trial.set.task, trial.set.items
         knows_calls = bool(self._taught and self._taught["tools"])
@@ -187,7 +196,7 @@ class _Judge:
                 (each, TASKS[name].correct(each.answer, item.answers)) for item, each in zip(items, made, strict=True)
             ]
             for item, (prediction, correct) in zip(items, judged, strict=True):
-                predictions.append(key | asdict(item) | asdict(prediction) | {"correct": correct})
+                print(json.dumps(key | asdict(item) | asdict(prediction) | {"correct": correct}), file=predictions)
             parts = _by_subset(items, judged)
         cost = {
             "seconds": round(time.monotonic() - started, 2),

@@ -49,6 +49,8 @@ def uses_tools(method: str) -> bool:
 
 def default_tools(task: Task) -> tuple[str, ...]:
     """For a model that was taught none."""
+    if "Search" in task.off:
+        return ("qa",)
     return {"math": ("calculator",), "dates": ("calendar", "calculator")}.get(task.kind, ("search", "lookup"))
 
 

@@ -24,9 +24,11 @@ def value(number: str) -> Decimal:
 
 
 def predicted_number(text: str) -> Decimal | None:
-    """The first number or, where the text has an equation, the first after its `=`."""
-    match = NUMBER.search(text.partition("=")[2]) or NUMBER.search(text)
-    return value(match[0]) if match else None
+    """The first number or, where its line has an equation, the first after the `=`."""
+    for line in text.split("\n"):
+        if match := NUMBER.search(line.partition("=")[2]) or NUMBER.search(line):
+            return value(match[0])
+    return None
 
 
 def first_number_matches(text: str, answers: Sequence[str]) -> bool:

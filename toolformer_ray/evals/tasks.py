@@ -60,6 +60,7 @@ def _within(words: int) -> Callable[[str, Sequence[str]], bool]:
     return partial(metrics.within_first_words, words)
 
 
+_SEARCHES = ("WikiSearch", "Search", "Lookup")
 _MATH = Task(None, (), _math, metrics.first_number_matches, 24, "math")
 _QUESTIONS = Task(None, (), _answer, _within(20), 48, off=("QA",))
 _CLOZE = Task(None, (), _complete, _within(5), 20, blank=" what?")
@@ -68,7 +69,7 @@ TASKS = {
     "svamp": replace(_MATH, read=readers.svamp, patterns=("SVAMP.json",)),
     "asdiv": replace(_MATH, read=readers.asdiv, patterns=("ASDiv.xml", "dataset/ASDiv.xml")),
     "mawps": replace(_MATH, read=readers.mawps, patterns=("*.json", "dev.csv", "fold*/dev.csv")),
-    "lama": replace(_CLOZE, read=readers.lama, patterns=("[SGT][qoR][uoE]*/*.jsonl", "*.jsonl"), off=("WikiSearch",)),
+    "lama": replace(_CLOZE, read=readers.lama, patterns=("[SGT][qoR][uoE]*/*.jsonl", "*.jsonl"), off=_SEARCHES),
     "webquestions": replace(_QUESTIONS, read=readers.webquestions, patterns=("*test*.json",)),
     "nq": replace(_QUESTIONS, read=readers.nq, patterns=("NQ-open.dev.jsonl",)),
     "triviaqa": replace(_QUESTIONS, read=readers.triviaqa, patterns=("*dev.json", "*.jsonl", "*.json")),

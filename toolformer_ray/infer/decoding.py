@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
-from toolformer_ray.calls import CALL_STOPS, Call, written_call
+from toolformer_ray.calls import CALL_STOPS, MARKER, Call, written_call
 from toolformer_ray.config.decoding import DecodingConfig
 from toolformer_ray.engines.base import Continuation
 from toolformer_ray.infer.runtime import Runtime
@@ -66,6 +66,7 @@ class Decoder:
         for token, top in zip_longest([*run.tokens, *[None] * ended], run.top):
             rank = await self._marker_rank(draft, top) if top else None
             refused = rank == 0 and token == self._marker[0]
+            refused |= bool(top) and token is not None and self._spells_marker(draft, token)
             if rank is not None and self._should_call(draft, token, rank):
                 if (named := await self._name(draft)) is None:
                     refused = False  # a bracket that opens no call is ordinary text, if the model chose it unforced
@@ -82,7 +83,12 @@ class Decoder:
 
     def _may_call(self, draft: _Draft) -> bool:
         budget = self._settings.max_calls if self._runtime.tools and self._settings.top_k else 0
-        return len(draft.calls) + len(draft.failed) < budget
+        fits = self._room(draft.context) > len(self._marker) + self._name_tokens
+        return fits and len(draft.calls) + len(draft.failed) < budget
+
+    def _spells_marker(self, draft: _Draft, token: int) -> bool:
+        """A model that is refused the marker can still write its space, and then its bracket."""
+        return self._encoder.decode([token]) == MARKER[-1] and self._encoder.decode(draft.context[-1:]) == MARKER[0]
 
     def _should_call(self, draft: _Draft, token: int | None, rank: int) -> bool:
         if not self._may_call(draft) or rank >= self._settings.top_k:
@@ -95,7 +101,7 @@ class Decoder:
     async def _marker_rank(self, draft: _Draft, top: Mapping[int, float]) -> int | None:
         """How many other tokens are likelier than the whole marker, where its first token is in the step's top."""
         first, *rest = self._marker
-        if first not in top or self._room(draft.context) <= len(self._marker):
+        if first not in top or (rest and self._room(draft.context) <= len(self._marker)):
             return None
         logprob = top[first]
         if rest:
@@ -106,8 +112,6 @@ class Decoder:
 
     async def _name(self, draft: _Draft) -> tuple[str, list[int]] | None:
         """The tool that the model names after the marker, and the tokens so far."""
-        if self._room(draft.context) < len(self._marker) + self._name_tokens:
-            return None
         run = await self._greedy([*draft.context, *self._marker], self._name_tokens, stop=("(", "]", "\n"))
         name, bracket, _ = run.text.partition("(")
         return (name, [*self._marker, *run.tokens]) if bracket and name in self._runtime.tools else None

@@ -6,12 +6,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mappi
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from toolformer_ray.config import Config
 from toolformer_ray.config.tools import ToolConfig
 from toolformer_ray.engines.base import Engine
 from toolformer_ray.engines.choice import open_engine
+from toolformer_ray.engines.models import model_context
 from toolformer_ray.errors import UserError
 from toolformer_ray.taught import Taught
 from toolformer_ray.tokens import Encoder
@@ -75,6 +77,13 @@ async def open_runtime(config: Config) -> AsyncIterator[Runtime]:
             yield Runtime(engine, encoder, {tool.name: tool for tool in tools.values()}, executor)
         finally:
             await engine.close()
+
+
+def unloaded_runtime(config: Config) -> Runtime:
+    """Enough to build prompts and check their length, before any weights or tools are loaded."""
+    tools = load_tools(config).values() if config.tools else ()
+    engine: Any = SimpleNamespace(context_length=model_context(config))
+    return Runtime(engine, Encoder.load(config.model, config.revision), {tool.name: tool for tool in tools}, engine)
 
 
 def in_flight(config: Config) -> int:

@@ -2,28 +2,21 @@
 
 import json
 import logging
-import os
-import tempfile
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
-
-import pyarrow.fs as pafs
 
 from toolformer_ray.cluster.folder import locked
 from toolformer_ray.config import Config
 from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.dataset.manifest import Manifest, is_chains, read_intact_manifest
-from toolformer_ray.engines.limits import stated_context
-from toolformer_ray.engines.models import pin_model
+from toolformer_ray.engines.models import model_context, pin_model
 from toolformer_ray.errors import UserError
 from toolformer_ray.storage import Location
 from toolformer_ray.taught import FORMAT_VERSION, TAUGHT, Taught
 from toolformer_ray.tokens import Encoder
 from toolformer_ray.train import folder
 from toolformer_ray.train.examples import write_examples
-from toolformer_ray.train.launch import Best, training_session
-from toolformer_ray.train.model import save_model
+from toolformer_ray.train.launch import training_session
 
 log = logging.getLogger(__name__)
 
@@ -64,12 +57,10 @@ def _job(settings: FinetuneConfig, seed: int, manifest: Manifest) -> dict[str, A
 
 
 def _train(config: Config, run: Location, manifest: Manifest, out: Location) -> Taught:
-    from transformers import AutoConfig
-
     settings = config.finetune
     model, examples = str(settings.model), out / folder.WORK / "examples"
-    shape = AutoConfig.from_pretrained(model, revision=settings.revision, trust_remote_code=False)
-    cut = replace(settings, max_tokens=min(settings.max_tokens, stated_context(shape.get_text_config())))
+    context = model_context(Config(model=model, revision=settings.revision))
+    cut = replace(settings, max_tokens=min(settings.max_tokens, context))
     encoder = Encoder.load(model, settings.revision)
     if folder.recorded_job(out) is None:
         folder.begin(out, _job(settings, config.seed, manifest))
@@ -79,29 +70,18 @@ def _train(config: Config, run: Location, manifest: Manifest, out: Location) -> 
         job = _job(settings, config.seed, manifest)
         folder.begin(out, job)
         log.info("%(train)d examples to learn from and %(validation)d to validate on", counts)
-        best = session.train(settings, examples, out / folder.WORK)
-        _save(settings, best, out)
+        metrics = session.train(settings, examples, out)
     taught = {
         "format_version": FORMAT_VERSION,
         "tools": _tools(manifest) if settings.calls else [],
         "chains": is_chains(manifest) and settings.calls,
         "index": manifest["config"]["index"],
         "examples": counts,
-        **best.metrics,
+        **metrics,
         "job": job,
     }
     (out / TAUGHT).write_bytes(json.dumps(taught, indent=2).encode() + b"\n")
     return taught
-
-
-def _save(settings: FinetuneConfig, best: Best, out: Location) -> None:
-    with best.checkpoint.as_directory() as checkpoint:
-        if out.is_local:
-            save_model(settings, Path(checkpoint), Path(out.path))
-            return
-        with tempfile.TemporaryDirectory() as local:
-            save_model(settings, Path(checkpoint), Path(local))
-            pafs.copy_files(os.fspath(local), out.path, destination_filesystem=out.fs)
 
 
 def _tools(manifest: Manifest) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""Starts Ray Train's workers, and gets the best checkpoint back."""
+"""Starts Ray Train's workers, and has the best checkpoint saved."""
 
 import os
 import sys
@@ -13,18 +13,18 @@ from toolformer_ray.config import Config, EngineConfig
 from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.errors import RunError, SetupError, UserError
 from toolformer_ray.storage import Location
-from toolformer_ray.train.folder import CHECKPOINTS
+from toolformer_ray.train.folder import CHECKPOINTS, WORK
+from toolformer_ray.train.model import save_model
 
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
-_LOCAL = {"GLOO_SOCKET_IFNAME": _LOOPBACK, "NCCL_SOCKET_IFNAME": _LOOPBACK, "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0"}
+_LOCAL = {
+    "GLOO_SOCKET_IFNAME": _LOOPBACK,
+    "NCCL_SOCKET_IFNAME": _LOOPBACK,
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+    "THP_MEM_ALLOC_ENABLE": "1",  # on CPU, an eighth of a step's time is otherwise page faults
+}
 # Otherwise each line of progress comes twice, among every library's debugging output.
 _QUIET = {"RAY_TRAIN_ENABLE_PRINT_PATCH": "0", "RAY_TRAIN_ENABLE_WORKER_STRUCTURED_LOGGING": "0"}
-
-
-@dataclass(frozen=True)
-class Best:
-    checkpoint: Any
-    metrics: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,13 @@ class TrainingSession:
     workers: int
     resources: dict[str, float]  # for each worker
 
-    def train(self, settings: FinetuneConfig, examples: Location, storage: Location) -> Best:
-        """Ray Train resumes from whatever checkpoints `storage` holds."""
+    def train(self, settings: FinetuneConfig, examples: Location, out: Location) -> dict[str, float]:
+        """Resumes from whatever checkpoints `out` holds, and leaves the best there as a model. Returns its metrics."""
         import ray.train
 
         from toolformer_ray.train.loop import TrainSpec, train_on_worker
 
+        storage = out / WORK
         if os.path.isdir(model := str(settings.model)):
             settings = replace(settings, model=os.path.abspath(model))
         trainer = _trainer_class(self.config.cluster.address is None)(
@@ -62,10 +63,23 @@ class TrainingSession:
         try:
             result = trainer.fit()
         except ray.train.TrainingFailedError as error:
-            cause = str(error).strip().splitlines()[-1]
-            raise RunError(f"training failed: {cause}. The same command resumes from the last checkpoint") from error
+            raise RunError(
+                f"training failed: {_cause(error)}. The same command resumes from the last checkpoint"
+            ) from error
         checkpoint, metrics = min(result.best_checkpoints or (), key=lambda each: each[1]["validation_loss"])
-        return Best(checkpoint, metrics)
+        # On a worker's node: a head has neither the memory to merge an adapter nor the disk for a checkpoint.
+        saving = ray.remote(save_model).options(
+            num_cpus=0, num_gpus=int(self.gpu), resources=self.config.cluster.resources
+        )
+        try:
+            ray.get(saving.remote(settings, checkpoint, out))
+        except ray.exceptions.RayError as error:
+            raise RunError(f"cannot save the model: {_cause(error)}. The same command tries again") from error
+        return metrics
+
+
+def _cause(error: Exception) -> str:
+    return str(error).strip().rpartition("\n")[2]
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -20,9 +21,11 @@ from transformers import (
     TrainingArguments,
     set_seed,
 )
+from transformers.trainer_pt_utils import LengthGroupedSampler
 from transformers.utils import logging as transformers_logging
 
 from toolformer_ray.config.finetune import FinetuneConfig
+from toolformer_ray.engines.base import derive_seed
 from toolformer_ray.storage import Location
 from toolformer_ray.train.model import load_tokenizer
 
@@ -70,7 +73,9 @@ def build_trainer(spec: TrainSpec, examples: str, scratch: str) -> Trainer:
     tokenizer = load_tokenizer(settings)
     tokenizer.pad_token, tokenizer.padding_side = tokenizer.eos_token or tokenizer.bos_token, "right"
     train, validation = (Dataset.from_file(os.path.join(examples, f"{each}.arrow")) for each in ("train", "validation"))
-    trainer = Trainer(model, arguments, DataCollatorForSeq2Seq(tokenizer), train_dataset=train, eval_dataset=validation)
+    trainer = _Trainer(
+        model, arguments, DataCollatorForSeq2Seq(tokenizer), train_dataset=train, eval_dataset=validation
+    )
     trainer.remove_callback(PrinterCallback)
     trainer.add_callback(_Progress())
     return trainer
@@ -88,7 +93,6 @@ def training_arguments(spec: TrainSpec, scratch: str) -> TrainingArguments:
         per_device_train_batch_size=micro,
         per_device_eval_batch_size=micro,
         gradient_accumulation_steps=share // micro,
-        train_sampling_strategy="group_by_length",  # so that little of a batch is padding
         learning_rate=settings.learning_rate or 0.0,
         lr_scheduler_type=settings.schedule,
         warmup_steps=settings.warmup,
@@ -113,6 +117,29 @@ def training_arguments(spec: TrainSpec, scratch: str) -> TrainingArguments:
         disable_tqdm=True,
         report_to="none",
     )
+
+
+class _ByLength(LengthGroupedSampler):
+    """Batches of like length, so that little is padding. transformers' own order is another after a resume."""
+
+    def __init__(self, batch_size: int, lengths: list[int], seed: int) -> None:
+        super().__init__(batch_size, lengths=lengths)
+        self._seed, self._epoch = seed, 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self._epoch = epoch
+
+    def __iter__(self) -> Iterator[int]:
+        self.generator = torch.Generator().manual_seed(derive_seed(self._seed, self._epoch))
+        return super().__iter__()
+
+
+class _Trainer(Trainer):
+    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
+        args: Any = self.args
+        whole: Any = self.train_dataset
+        batch_size = args.train_batch_size * args.gradient_accumulation_steps * args.world_size
+        return _ByLength(batch_size, whole.data["length"].to_pylist(), args.seed)
 
 
 class _Progress(TrainerCallback):

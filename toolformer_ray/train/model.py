@@ -1,10 +1,14 @@
 """The model at both ends of training: the base that is tuned, and the ordinary folder that comes out."""
 
 import shutil
+import tempfile
 from pathlib import Path
 from typing import Any
 
+import pyarrow.fs as pafs
+
 from toolformer_ray.config.finetune import FinetuneConfig
+from toolformer_ray.storage import Location
 
 _MODEL_FILES = ("config.json", "generation_config.json", "model*.safetensors", "model.safetensors.index.json")
 
@@ -15,7 +19,15 @@ def load_tokenizer(settings: FinetuneConfig) -> Any:
     return AutoTokenizer.from_pretrained(settings.model, revision=settings.revision, trust_remote_code=False)
 
 
-def save_model(settings: FinetuneConfig, checkpoint: Path, folder: Path) -> None:
+def save_model(settings: FinetuneConfig, checkpoint: Any, out: Location) -> None:
+    """`checkpoint` is Ray Train's."""
+    with checkpoint.as_directory() as source, tempfile.TemporaryDirectory() as scratch:
+        _write_folder(settings, Path(source), Path(out.path if out.is_local else scratch))
+        if not out.is_local:
+            pafs.copy_files(scratch, out.path, destination_filesystem=out.fs)
+
+
+def _write_folder(settings: FinetuneConfig, checkpoint: Path, folder: Path) -> None:
     """Weights, config and tokenizer. The trainer's pickles stay behind, and an adapter is merged into its base."""
     from transformers import AutoConfig, AutoModelForCausalLM
     from transformers.utils import logging

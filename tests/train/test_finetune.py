@@ -1,0 +1,163 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pyarrow as pa
+import pytest
+import torch
+from safetensors.torch import load_file
+from transformers import AutoConfig, AutoModelForCausalLM
+
+from benchmarks.loopback import kill_tree, until
+from tests.dataset.runs import published, scored_documents
+from tests.engines.support import needs_gpu
+from toolformer_ray import UserError, api
+from toolformer_ray.config.finetune import FinetuneConfig
+from toolformer_ray.dataset.manifest import read_manifest
+from toolformer_ray.storage import Location
+from toolformer_ray.tokens import Encoder
+from toolformer_ray.train.examples import write_examples
+from toolformer_ray.train.loop import TrainSpec, build_trainer, training_arguments
+
+
+@pytest.fixture(scope="module")
+def base(tokenizer_folder, tmp_path_factory):
+    """With no dropout, so that runs can be compared."""
+    folder = shutil.copytree(tokenizer_folder, tmp_path_factory.mktemp("base") / "model")
+    torch.manual_seed(0)
+    config = AutoConfig.from_pretrained(folder, n_embd=32, resid_pdrop=0, embd_pdrop=0, attn_pdrop=0)
+    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="module")
+def run(base, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("corpus") / "run"
+    published(folder, scored_documents(100), model=base)
+    return folder
+
+
+def examples(run, base, folder, **settings):
+    source = Location.of(run)
+    write_examples(source, read_manifest(source), Location.of(folder), FinetuneConfig(**settings), Encoder.load(base))
+    return [pa.ipc.open_stream(folder / f"{split}.arrow").read_all().to_pylist() for split in ("train", "validation")]
+
+
+def texts(base, rows, column):
+    decode = Encoder.load(base).decode
+    return [decode([token for token in row[column] if token >= 0]) for row in rows]
+
+
+def test_results_are_masked_and_the_control_has_the_same_text_without_calls(run, base, tmp_path):
+    train, validation = examples(run, base, tmp_path)
+    control, _ = examples(run, base, tmp_path, calls=False)
+    assert len(validation) == 1 and len(train) == len(control) > 50 and validation[0] not in train
+    for seen, learned, plain in zip(
+        *(texts(base, *each) for each in ((train, "input_ids"), (train, "labels"), (control, "labels"))), strict=True
+    ):
+        assert seen.count("]") == learned.count("->") > 0 and "]" not in learned
+        assert "[" not in plain and plain.endswith("<s>") and plain[:5] in seen
+
+
+def test_a_short_limit_loses_no_call(run, base, tmp_path):
+    whole, cut = (examples(run, base, tmp_path, max_tokens=size)[0] for size in (1024, 64))
+    assert max(row["length"] for row in cut) <= 64 and len(cut) > len(whole)
+    assert "".join(texts(base, cut, "labels")).count("->") == "".join(texts(base, whole, "labels")).count("->")
+
+
+def test_the_batch_is_the_same_on_any_workers(tmp_path):
+    spec = TrainSpec(FinetuneConfig(batch_size=36, micro_batch_size=8, workers=1), Location.of(tmp_path), 0, gpu=False)
+    arguments = training_arguments(spec, str(tmp_path))
+    assert (arguments.per_device_train_batch_size, arguments.gradient_accumulation_steps) == (6, 6)
+
+
+def test_a_folder_that_is_no_finished_run_or_is_someone_elses_is_refused(run, tmp_path):
+    unfinished = shutil.copytree(run, tmp_path / "unfinished")
+    (unfinished / "manifest.json").unlink()
+    for source, out, message in (
+        (tmp_path, tmp_path / "out", "has no manifest.json"),
+        (unfinished, tmp_path / "out", "not finished"),
+        (run, run, "is no checkpoint"),
+    ):
+        with pytest.raises(UserError, match=message):
+            api.finetune(source, out)
+    assert not (tmp_path / "out").exists()
+
+
+def start(run, out, *flags, **settings):
+    sets = [part for name, value in settings.items() for part in ("--set", f"finetune.{name}={value}")]
+    command = [sys.executable, "-m", "toolformer_ray", "finetune", str(run), "--out", str(out), *flags, *sets]
+    with open(f"{out}.log", "w") as log:
+        return subprocess.Popen(command, stdout=log, stderr=log)
+
+
+def finish(process, out):
+    try:
+        process.wait(600)
+    finally:
+        if process.poll() is None:
+            kill_tree(process.pid)
+    with open(f"{out}.log") as log:
+        text = log.read()
+    assert process.returncode == 0 and "Traceback" not in text, text
+    return json.loads((out / "toolformer.json").read_text()), text
+
+
+@pytest.mark.ray
+def test_a_killed_job_resumes_to_the_weights_of_an_undisturbed_one(run, base, tmp_path):
+    settings = {"steps": 120, "batch_size": 4, "checkpoint_steps": 20, "learning_rate": 0.003}
+    out = tmp_path / "model"
+    process = start(run, out, **settings)
+    try:
+        until(lambda: process.poll() is not None or list(out.glob("training/checkpoints/*snapshot.json")))
+    finally:
+        kill_tree(process.pid)
+        process.wait()
+    with pytest.raises(UserError, match="not finished"):
+        api.generate("Crate", model=out)
+    with pytest.raises(UserError, match=r"finetune\.steps was 120 and is now 121"):
+        api.finetune(run, out, finetune=settings | {"steps": 121})
+    taught, log = finish(start(run, out, **settings), out)
+    assert "resuming from step" in log
+    assert [tool["name"] for tool in taught["tools"]] == ["Calculator", "Calendar"]
+    assert {file.suffix for file in out.iterdir()} == {".json", ".safetensors"}
+    assert api.finetune(run, out, finetune=settings)["step"] == taught["step"]
+
+    examples(run, base, tmp_path)
+    spec = TrainSpec(FinetuneConfig(model=base, **settings), Location.of(tmp_path), 0, gpu=False)
+    trainer = build_trainer(spec, str(tmp_path), str(tmp_path / "plain"))
+    trainer.train()
+    best = min((each for each in trainer.state.log_history if "eval_loss" in each), key=lambda each: each["eval_loss"])
+    assert (taught["step"], taught["validation_loss"]) == (best["step"], pytest.approx(best["eval_loss"], abs=1e-4))
+    expected = load_file(tmp_path / "plain" / f"checkpoint-{best['step']}" / "model.safetensors")
+    torch.testing.assert_close(load_file(out / "model.safetensors"), expected, atol=1e-3, rtol=0)
+
+
+@pytest.mark.ray
+def test_two_workers_train_an_adapter_and_the_best_step_is_merged(run, base, tmp_path):
+    out = tmp_path / "model"
+    settings = {"steps": 25, "checkpoint_steps": 10, "learning_rate": 0.01, "gradient_checkpointing": True}
+    taught, log = finish(start(run, out, "--workers", "2", "--lora", "--no-calls", **settings), out)
+    assert "world_size=2" in log and (taught["tools"], taught["steps"]) == ([], 25)
+    _, validation = examples(run, base, tmp_path, calls=False)
+    (row,) = validation
+
+    def loss(model):
+        return AutoModelForCausalLM.from_pretrained(model)(
+            torch.tensor([row["input_ids"]]), labels=torch.tensor([row["labels"]])
+        ).loss.item()
+
+    assert loss(out) == pytest.approx(taught["validation_loss"], abs=1e-3) and loss(out) < loss(base) - 0.1
+
+
+@pytest.mark.gpu
+@needs_gpu
+def test_a_training_step_runs_in_bf16(run, base, tmp_path):
+    examples(run, base, tmp_path)
+    spec = TrainSpec(FinetuneConfig(model=base, steps=20, learning_rate=0.003), Location.of(tmp_path), 0, gpu=True)
+    trainer, seen = build_trainer(spec, str(tmp_path), str(tmp_path / "scratch")), set()
+    trainer.model.lm_head.register_forward_hook(lambda module, inputs, output: seen.add(output.dtype))
+    before = trainer.evaluate()["eval_loss"]
+    trainer.train()
+    assert seen == {torch.bfloat16} and trainer.evaluate()["eval_loss"] < before
