@@ -19,10 +19,3 @@ tools:
     pool: {num_cpus: 1, resources: {tools: 1}}
   wikisearch:
     pool: {actors: 24, num_cpus: 1, resources: {tools: 1}}
-
-finetune:
-  out: s3://YOUR-BUCKET/models/llama-8b
-  workers: 8
-  batch_size: 64
-  learning_rate: 1.0e-5
-  gradient_checkpointing: true

@@ -36,6 +36,7 @@ tools:
     options: {num_gpus: 0.1}
 
 # `python jobs/finetune.py jobs/paper.yaml`: the paper's appendix B, on eight GPUs. FSDP stands in for its ZeRO-3.
+# Saving a checkpoint takes about 100 GB of host memory, so give cluster.yaml a larger GPU node for this job.
 finetune:
   out: s3://YOUR-BUCKET/models/paper
   workers: 8

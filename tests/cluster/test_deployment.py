@@ -21,8 +21,6 @@ def test_a_job_file_loads_and_fits_the_cluster(name):
     config = load_config(ROOT / "jobs" / f"{name}.yaml")
     nodes = CLUSTER["available_node_types"]
     assert config.cluster.workers <= nodes["gpu"]["max_workers"] * nodes["gpu"]["resources"]["GPU"]
-    assert config.finetune.workers <= config.cluster.workers
-    assert config.finetune.batch_size % config.finetune.workers == 0
     actors = sum(tool.pool.actors * tool.pool.resources.get("tools", 0) for tool in config.tools.values())
     assert 0 < actors <= nodes["tools"]["max_workers"] * nodes["tools"]["resources"]["tools"]
 

@@ -65,34 +65,6 @@ BUILT_IN = (
         "lamp = 18\ndesk = lamp * 5\nanswer = desk + lamp",
     ),
     Demonstration(
-        "In which city was the author of Frankenstein born?",
-        (
-            _step("I need the author.", "Search", "Frankenstein", "Frankenstein > An 1818 novel by Mary Shelley."),
-            _step(
-                "The author is Mary Shelley.",
-                "Search",
-                "Mary Shelley",
-                "Mary Shelley > Mary Shelley was an English novelist, born in London in 1797.",
-            ),
-        ),
-        "London",
-        "questions",
-        "Frankenstein is by Mary Shelley. She was born in London.",
-        'author = "Mary Shelley"\nanswer = "London"',
-    ),
-    Demonstration(
-        "Into which sea does the river that runs through Budapest flow?",
-        (
-            _step("I need the river.", "Search", "Budapest", "Budapest > Hungary's capital lies on the Danube."),
-            _step("The river is the Danube.", "Search", "Danube", "Danube > A river that crosses ten countries."),
-            _step("I need the sea.", "Lookup", "sea", "It ends in a delta on the Black Sea."),
-        ),
-        "Black Sea",
-        "questions",
-        "Budapest lies on the Danube. The Danube flows into the Black Sea.",
-        'river = "Danube"\nanswer = "Black Sea"',
-    ),
-    Demonstration(
         "Are Lisbon and Porto in the same country?",
         (
             _step("I need Lisbon's country.", "Search", "Lisbon", "Lisbon > Lisbon is the capital of Portugal."),
@@ -102,6 +74,66 @@ BUILT_IN = (
         "questions",
         "Lisbon is in Portugal. Porto is in Portugal too.",
         'lisbon, porto = "Portugal", "Portugal"\nanswer = "yes" if lisbon == porto else "no"',
+    ),
+    Demonstration(
+        "Into which sea does the river that runs through Budapest flow?",
+        (
+            _step("I start with Budapest.", "Search", "Budapest", "Budapest > Hungary's capital lies on the Danube."),
+            _step("The river is the Danube.", "Search", "Danube", "Danube > A river that crosses ten countries."),
+            _step("I need the sea.", "Lookup", "sea", "It ends in a delta on the Black Sea."),
+        ),
+        "Black Sea",
+        "questions",
+        "Budapest lies on the Danube. The Danube flows into the Black Sea.",
+        'river = "Danube"\nanswer = "Black Sea"',
+    ),
+    Demonstration(
+        "In which year did the painter of the mural that shows the bombing of a Basque town die?",
+        (
+            _step(
+                "I start with the mural.",
+                "Search",
+                "mural bombing Basque town",
+                "No such page. Similar: Guernica (painting); Basque Country",
+            ),
+            _step(
+                "The mural is Guernica (painting).",
+                "Search",
+                "Guernica (painting)",
+                "Guernica (painting) > Guernica is a large work of 1937 by Pablo Picasso. It hangs in Madrid.",
+            ),
+            _step(
+                "The painter is Pablo Picasso.",
+                "Search",
+                "Pablo Picasso",
+                "Pablo Picasso > Pablo Picasso (1881-1973) was a Spanish painter who worked in France.",
+            ),
+        ),
+        "1973",
+        "questions",
+        "The mural is Guernica, by Pablo Picasso. He died in 1973.",
+        'painter = "Pablo Picasso"\nanswer = 1973',
+    ),
+    Demonstration(
+        "Pride and Prejudice is a novel by an author from which English county?",
+        (
+            _step(
+                "I start with Pride and Prejudice.",
+                "Search",
+                "Pride and Prejudice",
+                "Pride and Prejudice > Pride and Prejudice is a novel of 1813 by Jane Austen. It is set near London.",
+            ),
+            _step(
+                "The author is Jane Austen.",
+                "Search",
+                "Jane Austen",
+                "Jane Austen > Jane Austen was an English novelist from Hampshire. She finished six novels.",
+            ),
+        ),
+        "Hampshire",
+        "questions",
+        "Pride and Prejudice is by Jane Austen. She came from Hampshire.",
+        'author = "Jane Austen"\nanswer = "Hampshire"',
     ),
     Demonstration(
         claim_question("Mount Etna is in Sicily."),
