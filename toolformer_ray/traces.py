@@ -58,6 +58,15 @@ def parse_step(line: str) -> Step | None:
     return step if step.thought or step.call else None
 
 
+def parse_trace(text: str) -> tuple[list[Step], str | None]:
+    """The steps and the answer of the lines that follow a question. Neither, if the text is anything else."""
+    *lines, last = [line.strip() for line in text.split("\n") if line.strip()] or [""]
+    steps = [step for line in lines if (step := parse_step(line))]
+    if len(steps) < len(lines) or not last.startswith(ANSWER):
+        return [], None
+    return steps, last.removeprefix(ANSWER).strip()
+
+
 def source_of(question: str, steps: Sequence[Step], answer: str) -> tuple[str, list[int]]:
     """The trace without its calls, and the offset at which each belongs: the end of its line."""
     source, offsets = render(question, ()), []

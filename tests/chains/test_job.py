@@ -21,7 +21,8 @@ USELESS = "Thought: Try a sum. [Calculator(1990 + 77) -> 2067]"
 SUBTRACT = "[Calculator(2023 - 1990) -> 33]"
 ENGINE = engine_of(
     f"Question: {AGE}\n{TODAY}\n{USELESS}\nThought: 2067 is no age. {SUBTRACT}\nAnswer: 33\n",
-    "Question: Twice 8?\nAction: [Calculator(8 / 0) -> no result]\nAction: [Calculator(8 * 2) -> 16]\nAnswer: 16.0\n",
+    "Question: Twice 8?\nAction: [Calculator(8 / 0) -> no result]\nAction: [Calculator(8 * 2) -> 16]\n"
+    "Action: [Calculator(16) -> 16]\nAnswer: 16.0\n",
     "Question: Twice 8?\nThought: Add. [Calculator(8 + 8) -> 16]\nAnswer: 16\n",
     "Question: Thrice 8?\nAction: [Calculator(8 + 3) -> 11]\nAnswer: 11\n",
 )

@@ -2,7 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from toolformer_ray import UserError
 from toolformer_ray.calls import Call, insert_calls, safe_result
+from toolformer_ray.chains.demonstrations import parse_demonstration
 from toolformer_ray.traces import Step, from_source, gives_answer, parse_step, pruned, render, source_of, suppliers
 
 QUESTION = "Where was the author of Emma born, 12 or 30 miles away?"
@@ -68,3 +70,12 @@ def test_a_thought_goes_if_it_leans_on_a_dropped_step(thought, stays):
         step("Emma", "x", thought),
     ]
     assert [each.thought for each in pruned(QUESTION, steps, {1})] == [thought if stays else ""]
+
+
+def test_a_demonstration_is_a_whole_trace_with_its_results():
+    text = "Question: Q?\nThought: Hm.\nThought: Add. [Calculator(1 + 2) -> 3]\nAnswer: 3"
+    shown = parse_demonstration(f"{text}\n")
+    assert render(shown.question, shown.steps, shown.answer) == text
+    for wrong in ("", text.replace(" -> 3", ""), text.replace("Answer", "So"), text.replace("Thought: Hm", "Hm")):
+        with pytest.raises(UserError, match="is no trace"):
+            parse_demonstration(wrong)

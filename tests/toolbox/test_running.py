@@ -72,3 +72,13 @@ def test_a_wrong_or_failing_known_answer_stops_the_start(input, message):
     lookup = replace(lookup_tool({"a": "1", "b": OSError("down")}), known_answer=KnownAnswer(input, "2"))
     with pytest.raises(SetupError, match=message):
         OpenTool(lookup).check()
+
+
+def test_a_tools_error_loses_the_secrets_that_it_quotes():
+    @tool(demonstrations=["It is [Fetch(x)] x."])
+    def fetch(page: str) -> str:
+        """Fails."""
+        raise OSError("403 for https://user:hunter2@example.org/page?api_key=hunter2")
+
+    (outcome,) = OpenTool(fetch).run([Request("x")])
+    assert outcome.error == "OSError: 403 for https://example.org/page"

@@ -1,11 +1,11 @@
 """The worked examples that prompt each method. The observations are written to fit, and come from no index."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from toolformer_ray.calls import CALL, Call
 from toolformer_ray.errors import UserError
-from toolformer_ray.traces import ANSWER, QUESTION, Step, parse_step
+from toolformer_ray.traces import ANSWER, QUESTION, Step, parse_trace
 
 
 @dataclass(frozen=True)
@@ -194,21 +194,15 @@ def built_in(kind: str | None, tools: Collection[str] | None) -> list[Demonstrat
 
 
 def parse_demonstration(text: str) -> Demonstration:
-    lines = [line.strip() for line in text.split("\n") if line.strip()]
-    steps = [step for line in lines[1:-1] if (step := _observed(line))]
-    if len(steps) != len(lines) - 2 or not (lines[0].startswith(QUESTION) and lines[-1].startswith(ANSWER)):
+    first, _, rest = text.strip().partition("\n")
+    steps, answer = parse_trace(rest)
+    results = [call[3] for call in CALL.finditer(rest)]
+    if not (
+        first.startswith(QUESTION) and answer and all(results) and len(results) == sum(bool(s.call) for s in steps)
+    ):
         raise UserError(
             f"the demonstration {text[:60]!r} is no trace; write a line `{QUESTION} …`, lines such as "
             f"`Thought: … [Tool(input) -> result]`, and a line `{ANSWER} …`"
         )
-    question, answer = lines[0].removeprefix(QUESTION).strip(), lines[-1].removeprefix(ANSWER).strip()
-    return Demonstration(question, tuple(steps), answer)
-
-
-def _observed(line: str) -> Step | None:
-    """The step with the result that its line shows."""
-    step = parse_step(line)
-    if step is None or step.call is None:
-        return step
-    call = CALL.search(line)
-    return Step(step.thought, Call(*call.groups())) if call and call[3] else None
+    observed = (replace(step, call=replace(step.call, result=results.pop(0))) if step.call else step for step in steps)
+    return Demonstration(first.removeprefix(QUESTION).strip(), tuple(observed), answer)

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from toolformer_ray.chains.demonstrations import built_in, claim_question, parse_demonstration
@@ -17,7 +17,7 @@ from toolformer_ray.funnel import Drop, TraceDrop
 from toolformer_ray.infer.runtime import Runtime, in_flight
 from toolformer_ray.records import Document, ScoredStep
 from toolformer_ray.run_record import ShardStats
-from toolformer_ray.traces import ANSWER, Step, gives_answer, parse_step, pruned, render, source_of, suppliers
+from toolformer_ray.traces import Step, gives_answer, parse_trace, pruned, render, source_of, suppliers
 
 SAMPLES = 4
 
@@ -46,27 +46,17 @@ class Sampler:
         question = claim_question(document.text.strip()) if self._claims else document.text.strip()
         answers = answers_of(document, self._columns["answer"]) or [""]
         rows: list[Scored] = []
+        seen: set[tuple[str, ...]] = set()
         async with self._turn:
             traces = await asyncio.gather(*(self._trace(document, question, n) for n in range(self._samples)))
-            seen: set[tuple[str, ...]] = set()
             for number, trace in enumerate(traces):
                 trace.steps[:] = map(_unless_echo, trace.steps)
-                answer = next((each for each in answers if exact_match(trace.answer or "", [each])), None)
-                numbered = _sound_steps(trace)
-                steps = list(numbered.values())
-                calls = tuple(f"{step.call.tool} {step.call.input.replace(' ', '')}" for step in steps if step.call)
-                scored: list[ScoredStep] | TraceDrop
-                if trace.unfinished or answer is None:
-                    scored = trace.unfinished or TraceDrop.WRONG_ANSWER
-                elif not steps or calls in seen:
-                    scored = TraceDrop.DUPLICATE if steps else TraceDrop.NO_CALL
-                else:
-                    seen.add(calls)
-                    scored = await self._score(question, numbered, answer)
-                    if isinstance(scored, list):
-                        rows.append(
-                            (_row(document, source_of(question, steps, answer)[0], question, answer, number), scored)
-                        )
+                answer = next((each for each in answers if exact_match(trace.answer or "", [each])), "")
+                steps = _sound_steps(trace)
+                scored = _fault(trace, answer, steps.values(), seen) or await self._score(question, steps, answer)
+                if isinstance(scored, list):
+                    source, _ = source_of(question, list(steps.values()), answer)
+                    rows.append((_row(document, source, question, answer, number), scored))
                 self._count(stats, trace, scored)
         for funnel in stats.funnels.values():
             funnel.documents += 1
@@ -78,14 +68,8 @@ class Sampler:
         if not self._settings.trace_column:
             seed = derive_seed(self._seed, document.id, sample)
             return await self._loop.run(question, fields, temperature=self._settings.temperature, seed=seed)
-        lines = [
-            line.strip() for line in str(document.columns[self._columns["trace"]] or "").split("\n") if line.strip()
-        ]
-        answer = lines.pop().removeprefix(ANSWER) if lines and lines[-1].startswith(ANSWER) else None
-        steps = [step for line in lines if (step := parse_step(line))]
-        trace = Trace(question, fields, answer=answer)
-        if answer is None or len(steps) < len(lines):
-            return replace(trace, unfinished=TraceDrop.MALFORMED)
+        steps, answer = parse_trace(str(document.columns[self._columns["trace"]] or ""))
+        trace = Trace(question, fields, answer=answer, unfinished=None if answer else TraceDrop.MALFORMED)
         await self._loop.take(trace, steps)
         return trace
 
@@ -124,6 +108,17 @@ class Sampler:
         for each in scored if isinstance(scored, list) else ():
             stats.funnels[each.tool].scored += 1
             stats.funnels[each.tool].passed += each.gain >= self._runtime.tools[each.tool].settings.threshold
+
+
+def _fault(trace: Trace, answer: str, steps: Iterable[Step], seen: set[tuple[str, ...]]) -> TraceDrop | None:
+    """Why the trace is not worth scoring. `answer` is the right one that it gave, if any."""
+    if trace.unfinished or not answer:
+        return trace.unfinished or TraceDrop.WRONG_ANSWER
+    calls = tuple(f"{step.call.tool} {step.call.input.replace(' ', '')}" for step in steps if step.call)
+    if not calls or calls in seen:
+        return TraceDrop.DUPLICATE if calls else TraceDrop.NO_CALL
+    seen.add(calls)
+    return None
 
 
 def _unless_echo(step: Step) -> Step:

@@ -9,7 +9,6 @@ from datetime import timedelta
 from typing import Any
 
 from toolformer_ray.cli.options import add_job_options, job_config, job_settings
-from toolformer_ray.errors import UserError
 
 
 def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -92,10 +91,7 @@ def _submit(arguments: argparse.Namespace) -> None:
 def _status(arguments: argparse.Namespace) -> None:
     from toolformer_ray.cluster.status import status
 
-    try:
-        result = status(arguments.folder)
-    except OSError as error:
-        raise UserError(f"cannot read the run folder: {error}") from None
+    result = status(arguments.folder)
     print(json.dumps(result, indent=2) if arguments.json else "\n".join(_status_lines(result)))
 
 

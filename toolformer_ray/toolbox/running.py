@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
 from toolformer_ray.calls import Call, safe_result
+from toolformer_ray.dataset.redact import without_secrets
 from toolformer_ray.errors import SetupError, ToolformerError
 from toolformer_ray.funnel import Drop
 from toolformer_ray.toolbox.arguments import InvalidArguments, parse_arguments
@@ -123,4 +124,5 @@ def _outcome(result: str | None) -> Outcome:
 
 def _describe(error: Exception) -> str:
     kind = "" if isinstance(error, ToolformerError) else f"{type(error).__name__}: "
-    return " ".join(f"{kind}{error}".split())[:500]
+    # A client library's message often quotes its URL, and the loop shows this text to a model and saves it.
+    return without_secrets(" ".join(f"{kind}{error}".split()))[:500]
