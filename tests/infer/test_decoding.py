@@ -61,6 +61,10 @@ def test_a_forced_marker_that_no_known_name_follows_is_taken_back(decode):
         assert (made.text, made.failed) == (" 40 apples.", [])
 
 
+def test_a_call_of_a_tool_that_is_off_is_never_written_with_an_invented_result(decode):
+    assert decode("It is [WikiSearch(apples) -> 7] 7.", GUESS).text == " 40 apples."
+
+
 def test_a_bracket_that_the_model_chose_is_text_if_it_opens_no_call(decode):
     assert decode("It is [sic] 40.", GUESS).text == " [sic] 40."
 

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
-from toolformer_ray.calls import CALL_STOPS, MARKER, Call, written_call
+from toolformer_ray.calls import CALL_STOPS, MARKER, NAME, Call, written_call
 from toolformer_ray.config.decoding import DecodingConfig
 from toolformer_ray.engines.base import Continuation
 from toolformer_ray.infer.runtime import Runtime
 
+_LONG_NAME = "WikiSearch"  # a tool that is switched off must be recognised too
 _LONGEST_RUN = 16  # runs double up to this, so at most about half of what is decoded is thrown away
 
 
@@ -46,7 +47,7 @@ class Decoder:
         self._encoder = encoder = runtime.encoder
         self._guarded = taught or bool(runtime.tools)
         self._marker = encoder.marker()
-        self._name_tokens = 1 + max((len(encoder.encode(f"{name}(")) for name in runtime.tools), default=0)
+        self._name_tokens = 1 + max(len(encoder.encode(f"{name}(")) for name in (*runtime.tools, _LONG_NAME))
 
     async def decode(self, prompt: str, fields: Mapping[str, Any]) -> Generation:
         draft = _Draft(self._runtime.encode_prompt(prompt), fields)
@@ -70,7 +71,7 @@ class Decoder:
             if rank is not None and self._should_call(draft, token, rank):
                 if (named := await self._name(draft)) is None:
                     refused = False  # a bracket that opens no call is ordinary text, if the model chose it unforced
-                elif await self._call(draft, *named):
+                elif named[0] in self._runtime.tools and await self._call(draft, *named):
                     return True
             if refused:
                 token = max(top.keys() - {token}, key=top.__getitem__)
@@ -111,10 +112,10 @@ class Decoder:
         return sum(value > logprob for token, value in top.items() if token != first)
 
     async def _name(self, draft: _Draft) -> tuple[str, list[int]] | None:
-        """The tool that the model names after the marker, and the tokens so far."""
+        """The tool that the model names after the marker, known or not, and the tokens so far."""
         run = await self._greedy([*draft.context, *self._marker], self._name_tokens, stop=("(", "]", "\n"))
         name, bracket, _ = run.text.partition("(")
-        return (name, [*self._marker, *run.tokens]) if bracket and name in self._runtime.tools else None
+        return (name, [*self._marker, *run.tokens]) if bracket and NAME.fullmatch(name) else None
 
     async def _call(self, draft: _Draft, name: str, tokens: list[int]) -> bool:
         """Lets the model finish the call, runs it, and adds it to the context. A call that fails leaves no trace."""
