@@ -9,5 +9,6 @@ cluster:
 
 finetune:
   batch_size: 8
+  micro_batch_size: 8
   learning_rate: 2.0e-4
   checkpoint_steps: 60

@@ -24,7 +24,7 @@ class FinetuneConfig(Section):
     mask_results: bool = True
     max_tokens: Annotated[int, Ge(16)] = 1024
     batch_size: Count = 16  # examples a step, over all workers
-    micro_batch_size: Count = 8  # the most that a worker takes at once
+    micro_batch_size: Count | None = None  # the most that a worker takes at once: 8 on a GPU, 2 on CPU
     learning_rate: Positive | None = None  # 5e-5, or 3e-4 with LoRA
     schedule: Literal["linear", "cosine", "constant_with_warmup"] = "linear"
     warmup: Annotated[float, Ge(0), Lt(1)] = 0.1  # of the steps

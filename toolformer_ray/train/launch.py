@@ -79,7 +79,9 @@ class TrainingSession:
 
 
 def _cause(error: Exception) -> str:
-    return str(error).strip().rpartition("\n")[2]
+    if "OutOfMemory" in str(error) or "running low on memory" in str(error):
+        return "a worker ran out of memory; free some, lower finetune.micro_batch_size, or use --lora"
+    return str(error).strip().rpartition("\n")[2][:400]
 
 
 @contextmanager

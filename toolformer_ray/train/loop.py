@@ -85,7 +85,8 @@ def training_arguments(spec: TrainSpec, scratch: str) -> TrainingArguments:
     settings = spec.settings
     workers = settings.workers or 1
     share = settings.batch_size // workers
-    micro = max(size for size in range(1, settings.micro_batch_size + 1) if share % size == 0)
+    most = settings.micro_batch_size or (8 if spec.gpu else 2)  # on CPU, each further example can cost gigabytes
+    micro = max(size for size in range(1, most + 1) if share % size == 0)
     bf16 = spec.gpu and torch.cuda.is_bf16_supported(including_emulation=False)
     sharded = spec.gpu and workers > 1
     return TrainingArguments(
