@@ -22,3 +22,23 @@ def tokenizer_folder(tmp_path_factory):
 def _own_log_handlers(monkeypatch):
     """`main` points the log at the standard error of the test that calls it."""
     monkeypatch.setattr(logging.getLogger("toolformer_ray"), "handlers", [])
+
+
+@pytest.fixture
+def s3(monkeypatch):
+    import boto3
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    settings = {
+        "AWS_ENDPOINT_URL": "http://{}:{}".format(*server.get_host_and_port()),
+        "AWS_ACCESS_KEY_ID": "tester",
+        "AWS_SECRET_ACCESS_KEY": "not-for-the-run-folder",
+        "AWS_DEFAULT_REGION": "us-east-1",
+    }
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    boto3.client("s3").create_bucket(Bucket="corpora")
+    yield settings
+    server.stop()

@@ -38,26 +38,6 @@ def test_an_unknown_scheme_is_named():
         Location.of("s4://bucket/run").exists()
 
 
-@pytest.fixture
-def s3(monkeypatch):
-    import boto3
-    from moto.server import ThreadedMotoServer
-
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    settings = {
-        "AWS_ENDPOINT_URL": "http://{}:{}".format(*server.get_host_and_port()),
-        "AWS_ACCESS_KEY_ID": "tester",
-        "AWS_SECRET_ACCESS_KEY": "not-for-the-run-folder",
-        "AWS_DEFAULT_REGION": "us-east-1",
-    }
-    for name, value in settings.items():
-        monkeypatch.setenv(name, value)
-    boto3.client("s3").create_bucket(Bucket="corpora")
-    yield settings
-    server.stop()
-
-
 @pytest.mark.ray
 def test_a_run_reads_from_writes_to_and_resumes_on_s3(job, s3, undisturbed):
     Location.of("s3://corpora/in put/sums.jsonl").write_bytes(Path(job.settings["input"]).read_bytes())

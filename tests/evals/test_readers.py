@@ -155,6 +155,12 @@ def test_a_cut_or_missing_file_is_refused(tmp_path):
             load_items("nq", path, None, 0)
 
 
+@pytest.mark.parametrize(("row", "cause"), [("Why?,1,NaN", "'NaN' is no number"), (",1,2", "a question is empty")])
+def test_a_damaged_record_is_named(tmp_path, row, cause):
+    with pytest.raises(UserError, match=cause):
+        load_items("mawps", write(tmp_path, {"dev.csv": f"Question,Numbers,Answer\n{row}"}), None, 0)
+
+
 def test_a_limit_takes_the_same_sample_from_the_whole_set():
     sample, _ = load_items("dateset", None, 50, 0)
     assert sample == load_items("dateset", None, 50, 0)[0] != load_items("dateset", None, 50, 1)[0]

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -9,7 +10,7 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from benchmarks.loopback import kill_tree, until
+from benchmarks.loopback import ROOT, kill_tree, loopback_cluster, until
 from tests.dataset.runs import published, scored_documents
 from tests.engines.support import needs_gpu
 from toolformer_ray import UserError, api
@@ -18,7 +19,8 @@ from toolformer_ray.dataset.manifest import read_manifest
 from toolformer_ray.storage import Location
 from toolformer_ray.tokens import Encoder
 from toolformer_ray.train.examples import write_examples
-from toolformer_ray.train.loop import TrainSpec, build_trainer, training_arguments
+from toolformer_ray.train.loop import build_trainer, training_arguments
+from toolformer_ray.train.spec import TrainSpec
 
 
 @pytest.fixture(scope="module")
@@ -85,9 +87,9 @@ def test_a_folder_that_is_no_finished_run_or_is_someone_elses_is_refused(run, tm
     assert not (tmp_path / "out").exists()
 
 
-def start(run, out, *flags, **settings):
+def start(run, out, **settings):
     sets = [part for name, value in settings.items() for part in ("--set", f"finetune.{name}={value}")]
-    command = [sys.executable, "-m", "toolformer_ray", "finetune", str(run), "--out", str(out), *flags, *sets]
+    command = [sys.executable, "-m", "toolformer_ray", "finetune", str(run), "--out", str(out), *sets]
     with open(f"{out}.log", "w") as log:
         return subprocess.Popen(command, stdout=log, stderr=log)
 
@@ -135,11 +137,37 @@ def test_a_killed_job_resumes_to_the_weights_of_an_undisturbed_one(run, base, tm
 
 
 @pytest.mark.ray
-def test_two_workers_train_an_adapter_and_the_best_step_is_merged(run, base, tmp_path):
-    out = tmp_path / "model"
+def test_two_nodes_train_an_adapter_into_a_bucket_and_the_best_step_is_merged(run, base, tmp_path, s3):
+    stored, out = Location.of("s3://corpora/model"), tmp_path / "model"
     settings = {"steps": 25, "checkpoint_steps": 10, "learning_rate": 0.01, "gradient_checkpointing": True}
-    taught, log = finish(start(run, out, "--workers", "2", "--lora", "--no-calls", **settings), out)
-    assert "world_size=2" in log and (taught["tools"], taught["steps"]) == ([], 25)
+    job = {"out": str(run), "cluster": {"resources": {"trainer": 1}}, "finetune": settings | {"out": stored.uri}}
+    (tmp_path / "job.yaml").write_text(json.dumps(job))
+    with loopback_cluster(jobs_api=True) as cluster:
+        for _ in range(2):
+            cluster.add_node({"GLOO_SOCKET_IFNAME": "lo"}, num_cpus=1, resources={"trainer": 1})
+        script = [
+            sys.executable,
+            ROOT / "jobs" / "finetune.py",
+            tmp_path / "job.yaml",
+            "--workers",
+            "2",
+            "--lora",
+            "--no-calls",
+        ]
+        submit = [Path(sys.executable).with_name("ray"), "job", "submit", "--address", cluster.jobs_url]
+        done = subprocess.run(
+            [*submit, "--", *script],
+            env=cluster.environment,
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+    assert done.returncode == 0 and "world_size=2" in done.stdout, done.stdout + done.stderr
+    out.mkdir()
+    for info in stored.children(recursive=True):
+        (out / info.base_name).write_bytes((stored / info.base_name).read_bytes())
+    taught = json.loads((out / "toolformer.json").read_text())
+    assert (taught["tools"], taught["steps"]) == ([], 25)
     _, validation = examples(run, base, tmp_path, calls=False)
     (row,) = validation
 

@@ -25,7 +25,10 @@ _FEVER_LABELS = ("SUPPORTS", "REFUTES", "NOT ENOUGH INFO")
 
 
 def _number(value: object) -> str:
-    return f"{Decimal(str(value).replace(',', '')).normalize():f}"
+    text = str(value).strip().replace(",", "")
+    if not re.fullmatch(r"-?\d*\.?\d+(?:[eE][-+]?\d\d?)?", text):
+        raise ValueError(f"{value!r} is no number")
+    return f"{Decimal(text).normalize():f}"
 
 
 def svamp(file: Path) -> Items:
@@ -42,7 +45,7 @@ def asdiv(file: Path) -> Items:
 
 
 def mawps(file: Path) -> Items:
-    if not stem(file).endswith(".csv"):
+    if not stem(file).lower().endswith(".csv"):
         for row in read_json(file):
             answers = row["lSolutions"]
             yield Item(row["sQuestion"].strip(), (_number(answers[0]),)) if len(answers) == 1 else None

@@ -130,4 +130,6 @@ def load_items(name: str, data: Path | None, limit: int | None, seed: int) -> tu
 def _checked(item: Item | None) -> Item | None:
     if item:
         "".join((item.question, item.context, *item.answers)).encode()  # all are text, and valid Unicode
+        if not item.question.strip():
+            raise ValueError("a question is empty")
     return item if item and item.answers else None

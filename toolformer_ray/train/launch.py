@@ -15,6 +15,7 @@ from toolformer_ray.errors import RunError, SetupError, UserError
 from toolformer_ray.storage import Location
 from toolformer_ray.train.folder import CHECKPOINTS, WORK
 from toolformer_ray.train.model import save_model
+from toolformer_ray.train.spec import TrainSpec, enter_worker
 
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 _LOCAL = {
@@ -38,13 +39,11 @@ class TrainingSession:
         """Resumes from whatever checkpoints `out` holds, and leaves the best there as a model. Returns its metrics."""
         import ray.train
 
-        from toolformer_ray.train.loop import TrainSpec, train_on_worker
-
         storage = out / WORK
         if os.path.isdir(model := str(settings.model)):
             settings = replace(settings, model=os.path.abspath(model))
         trainer = _trainer_class(self.config.cluster.address is None)(
-            train_on_worker,
+            enter_worker,
             train_loop_config={"spec": TrainSpec(settings, examples, self.config.seed, self.gpu)},
             scaling_config=ray.train.ScalingConfig(
                 num_workers=self.workers, use_gpu=self.gpu, resources_per_worker=self.resources

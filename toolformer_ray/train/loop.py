@@ -7,7 +7,6 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -24,24 +23,14 @@ from transformers import (
 from transformers.trainer_pt_utils import LengthGroupedSampler
 from transformers.utils import logging as transformers_logging
 
-from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.engines.base import derive_seed
-from toolformer_ray.storage import Location
 from toolformer_ray.train.model import load_tokenizer
+from toolformer_ray.train.spec import TrainSpec
 
 
-@dataclass(frozen=True)
-class TrainSpec:
-    settings: FinetuneConfig  # with the model, its revision, the learning rate and the workers spelled out
-    examples: Location
-    seed: int
-    gpu: bool
-
-
-def train_on_worker(config: dict[str, TrainSpec]) -> None:
+def train_on_worker(spec: TrainSpec) -> None:
     import ray.train
 
-    spec = config["spec"]
     with ExitStack() as stack:
         # `as_directory` copies nothing that is local already, and downloads the rest once a node.
         examples = stack.enter_context(ray.train.Checkpoint(spec.examples.path, spec.examples.fs).as_directory())

@@ -1,0 +1,20 @@
+"""What travels to a worker. The driver and Ray Train's controller import this, and so never the trainer."""
+
+from dataclasses import dataclass
+
+from toolformer_ray.config.finetune import FinetuneConfig
+from toolformer_ray.storage import Location
+
+
+@dataclass(frozen=True)
+class TrainSpec:
+    settings: FinetuneConfig  # with the model, its revision, the learning rate and the workers spelled out
+    examples: Location
+    seed: int
+    gpu: bool
+
+
+def enter_worker(config: dict[str, TrainSpec]) -> None:
+    from toolformer_ray.train.loop import train_on_worker
+
+    train_on_worker(config["spec"])
