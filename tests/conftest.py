@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from tests.fakes import tiny_model
+from toolformer_ray.storage import _native
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
@@ -39,6 +40,7 @@ def s3(monkeypatch):
     }
     for name, value in settings.items():
         monkeypatch.setenv(name, value)
+    _native.cache_clear()  # a client of an earlier test would ask that test's port
     boto3.client("s3").create_bucket(Bucket="corpora")
     yield settings
     server.stop()

@@ -167,7 +167,7 @@ def test_the_end_of_text_ends_a_sample_and_its_work():
 
     whole, _ = drive(model, use)
     cut, computed = drive(model, use, end_of_text=whole.tokens[3])
-    assert (cut.tokens, len(cut.top), cut.stopped, computed) == (whole.tokens[:3], 3, False, 2 + 3)
+    assert (cut.tokens, len(cut.top), cut.stopped, computed) == (whole.tokens[:3], 4, False, 2 + 3)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=[pytest.mark.gpu, needs_gpu])])

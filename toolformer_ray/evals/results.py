@@ -78,7 +78,7 @@ def _panel(axes: Any, rows: Sequence[Row]) -> None:
         ]
         axes.errorbar([x for x, _ in points], values, bars or None, marker="o", capsize=3, label=label)
     axes.set_ylabel("accuracy, %" if is_accuracy else "perplexity")
-    axes.set_ylim(bottom=0)
+    axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
     axes.margins(x=0.15)
     axes.tick_params("x", labelrotation=20)
     axes.legend()
