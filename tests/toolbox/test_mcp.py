@@ -65,9 +65,11 @@ def test_results_errors_hangs_and_crashes_are_told_apart_and_leak_no_secret(serv
         opened.check()
         assert ask(opened, "Atlantis").drop is Drop.NO_RESULT
         assert ask(opened, "").drop is Drop.INVALID_ARGUMENTS
-        assert ask(opened, "echo").result.endswith("***")
+        echoed = ask(opened, "echo").result
+        assert echoed.endswith("***")
+        hidden = "Bearer <hidden>" if echoed.endswith("Bearer ***") else "***"  # errors lose any bearer token
         error = ask(opened, "error")
-        assert error.drop is Drop.TOOL_FAILED and error.error.endswith(("*** is spent", "Bearer <hidden> is spent"))
+        assert error.drop is Drop.TOOL_FAILED and error.error.endswith(f"{hidden} is spent")
 
         connection = opened._function._connection
         patient, connection._config = connection._config, replace(connection._config, timeout=0.3)
