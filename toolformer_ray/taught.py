@@ -8,7 +8,8 @@ from typing import Any
 from toolformer_ray.errors import UserError
 
 TAUGHT = "toolformer.json"
-BEGUN = "training/job.json"  # stands in its place until the job has finished
+WORK = "training"  # the checkpoint's folder of work in progress
+BEGUN = f"{WORK}/job.json"  # stands in for the record until the job has finished
 FORMAT_VERSION = 1
 
 Taught = dict[str, Any]

@@ -99,7 +99,9 @@ def _place(steps: Sequence[Step], call: Call | None) -> dict[str, Any]:
 
 def loop_for(runtime: Runtime, config: Config, demonstrations: Sequence[Demonstration], *, claims: bool) -> Loop:
     settings = config.chains or ChainsConfig()
-    dialect: Dialect = TextDialect(runtime, demonstrations)
+    dialect: Dialect
     if settings.dialect == "functions":
         dialect = FunctionDialect.load(runtime, demonstrations, config)
+    else:
+        dialect = TextDialect(runtime, demonstrations)
     return Loop(runtime, dialect, settings.max_steps or (5 if claims else 7), settings.max_step_tokens)

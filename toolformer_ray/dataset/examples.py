@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, TypedDict
 
+from toolformer_ray.dataset.schema import is_trace
 from toolformer_ray.errors import UserError
 from toolformer_ray.tokens import Encoder
 
@@ -47,7 +48,7 @@ def cut_document(
         return bisect_right(ends, start), bisect_left(starts, end)
 
     labels = list(ids)
-    if calls and "step" in calls[0]:  # a trace's question is given, not learned
+    if is_trace(calls):  # a trace's question is given, not learned
         first, last = tokens_over(0, text.rindex("\n", 0, calls[0]["start"]))
         labels[first:last] = [IGNORED] * (last - first)
     if mask_results:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from toolformer_ray.calls import Call
+from toolformer_ray.dataset.schema import is_trace
 from toolformer_ray.errors import UserError
 from toolformer_ray.toolbox.arguments import parse_arguments
 from toolformer_ray.traces import ANSWER, from_source
@@ -35,7 +36,7 @@ def conversation(row: Row, tools: Tools, prompt: str, *, arguments_as_text: bool
         text[start:end]
         for start, end in zip((0, *(c["end"] for c in calls)), (*(c["start"] for c in calls), None), strict=True)
     ]
-    if calls and "step" in calls[0]:  # a trace: the user asks its question, and the turns are its thoughts
+    if is_trace(calls):  # a trace: the user asks its question, and the turns are its thoughts
         source = "".join(said)
         prompt, steps, answer = from_source(source, [(call["offset"], Call("", "")) for call in calls])
         said = [*(step.thought for step in steps), f"{ANSWER} {answer}"]

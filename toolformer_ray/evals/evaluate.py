@@ -12,6 +12,7 @@ from typing import IO, Any
 from toolformer_ray.config import Config
 from toolformer_ray.config.tools import ToolConfig
 from toolformer_ray.dataset.folders import claim
+from toolformer_ray.engines.limits import MAX_IDS
 from toolformer_ray.engines.models import check_model
 from toolformer_ray.errors import UserError
 from toolformer_ray.evals import results
@@ -93,8 +94,8 @@ def _check(study: Study) -> None:
     for name, limit in (("limit", study.limit), ("tokens", study.tokens)):
         if limit is not None and limit < 1:
             raise UserError(f"--{name} is {limit}; give 1 or more")
-    if wrong := [k for k in study.top_ks if not 0 <= k <= 20]:
-        raise UserError(f"--top-k is {wrong[0]}; give 0 to 20")
+    if wrong := [k for k in study.top_ks if not 0 <= k <= MAX_IDS]:
+        raise UserError(f"--top-k is {wrong[0]}; give 0 to {MAX_IDS}")
     for task, data in study.sets:
         check_task(task, data)
     for method in study.methods:

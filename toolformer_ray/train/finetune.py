@@ -12,7 +12,7 @@ from toolformer_ray.dataset.manifest import Manifest, is_chains, read_intact_man
 from toolformer_ray.engines.models import model_context, pin_model
 from toolformer_ray.errors import UserError
 from toolformer_ray.storage import Location
-from toolformer_ray.taught import FORMAT_VERSION, TAUGHT, Taught
+from toolformer_ray.taught import FORMAT_VERSION, TAUGHT, WORK, Taught
 from toolformer_ray.tokens import Encoder
 from toolformer_ray.train import folder
 from toolformer_ray.train.examples import write_examples
@@ -58,7 +58,7 @@ def _job(settings: FinetuneConfig, seed: int, manifest: Manifest) -> dict[str, A
 
 def _train(config: Config, run: Location, manifest: Manifest, out: Location) -> Taught:
     settings = config.finetune
-    model, examples = str(settings.model), out / folder.WORK / "examples"
+    model, examples = str(settings.model), out / WORK / "examples"
     context = model_context(Config(model=model, revision=settings.revision))
     cut = replace(settings, max_tokens=min(settings.max_tokens, context))
     encoder = Encoder.load(model, settings.revision)

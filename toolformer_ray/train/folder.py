@@ -8,9 +8,8 @@ from toolformer_ray.cluster.resume import changes
 from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.errors import UserError
 from toolformer_ray.storage import Location
-from toolformer_ray.taught import BEGUN, TAUGHT, Taught, parse_taught
+from toolformer_ray.taught import BEGUN, TAUGHT, WORK, Taught, parse_taught
 
-WORK = "training"
 CHECKPOINTS = "checkpoints"
 
 

@@ -13,7 +13,8 @@ from toolformer_ray.config import Config, EngineConfig
 from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.errors import RunError, SetupError, UserError
 from toolformer_ray.storage import Location
-from toolformer_ray.train.folder import CHECKPOINTS, WORK
+from toolformer_ray.taught import WORK
+from toolformer_ray.train.folder import CHECKPOINTS
 from toolformer_ray.train.model import save_model
 from toolformer_ray.train.spec import TrainSpec, enter_worker
 
