@@ -11,7 +11,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from benchmarks.harness import Bench, Found
-from toolformer_ray.annotate.candidates import Candidate, execute
+from toolformer_ray.annotate.candidates import Candidate
+from toolformer_ray.annotate.execution import execute
 from toolformer_ray.annotate.prompts import Prompt
 from toolformer_ray.annotate.sampling import marker_probabilities, sample_inputs, seed_for, top_positions
 from toolformer_ray.annotate.sequences import Tokenized
@@ -79,7 +80,7 @@ class Baseline:
             self.scored[kind].append((window.document, call))
 
     async def _full_pass(self, z: str, tokens: Tokenized, offset: int, weighted: int) -> list[float]:
-        prefix, first = self.model.start(z), tokens.positions[offset]
+        prefix, first = self.model.encoder.sequence(z), tokens.positions[offset]
         rest = tokens.ids[first:]
         ids = [[token] if index < weighted or index == len(rest) - 1 else [] for index, token in enumerate(rest)]
         rows = await self.model.engine.logprobs([*prefix, *tokens.ids], len(prefix) + first, ids)

@@ -8,6 +8,7 @@ import time
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from toolformer_ray.annotate.model import Model
 from toolformer_ray.calls import Call
 from toolformer_ray.config import Config
 from toolformer_ray.corpus.plan import freeze_plan, read_shard
+from toolformer_ray.dataset.selection import Rules, kept_calls
 from toolformer_ray.engines.choice import open_engine
 from toolformer_ray.records import Document, ScoredCall
 from toolformer_ray.run_record import ShardStats
@@ -74,11 +76,15 @@ class Bench:
         return [(document, call) for document, calls in zip(documents, scored, strict=True) for call in calls]
 
     def kept(self, found: Iterable[Found]) -> list[Found]:
-        """The best call of each offset, of those that reach their tool's threshold."""
-        thresholds = {tool.name: tool.settings.threshold for tool in self.tools}
-        passed = sorted((each for each in found if each[1].gain >= thresholds[each[1].tool]), key=lambda e: e[1].gain)
-        best = {(document.id, call.offset): (document, call) for document, call in passed}
-        return [best[key] for key in sorted(best)]
+        """Those that publishing would keep."""
+        rules = Rules(
+            {tool.name: tool.settings.threshold for tool in self.tools}, {}, self.config.output.max_document_calls
+        )
+        kept: list[Found] = []
+        for id, group in groupby(sorted(found, key=lambda each: each[0].id), key=lambda each: each[0].id):
+            documents, calls = zip(*group, strict=True)
+            kept += ((documents[0], call) for call in kept_calls(rules.judge(id, calls, rules.thresholds)))
+        return kept
 
 
 @asynccontextmanager

@@ -20,6 +20,7 @@ import psutil
 import pyarrow.parquet as pq
 
 from toolformer_ray.cluster.local import LOOPBACK
+from toolformer_ray.cluster.tool_process import kill_tree
 from toolformer_ray.plugins import load_object
 
 ROOT = Path(__file__).parents[1]
@@ -89,13 +90,6 @@ def loopback_cluster(*, jobs_api: bool = False) -> Iterator[LoopbackCluster]:
                 kill_tree(process.pid)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
-
-
-def kill_tree(pid: int) -> None:
-    with suppress(psutil.NoSuchProcess):
-        for process in [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
 
 
 def until(condition: Callable[[], T], seconds: float = 240) -> T:

@@ -23,7 +23,8 @@ from transformers import AutoModelForCausalLM
 
 from benchmarks.baseline import Baseline
 from benchmarks.harness import open_bench, read_documents
-from toolformer_ray.annotate.candidates import Candidate, score
+from toolformer_ray.annotate.candidates import Candidate
+from toolformer_ray.annotate.filtering import score
 from toolformer_ray.annotate.losses import losses
 from toolformer_ray.annotate.sequences import Tokenized
 from toolformer_ray.calls import Call
@@ -60,7 +61,7 @@ async def time_ours(config: Config, work: Work) -> dict[str, Any]:
         model, (tool,) = bench.model, bench.tools
 
         async def filter_window(tokens: Tokenized, candidates: list[Candidate]) -> None:
-            none = await losses(model, model.start(""), tokens, {each.offset for each in candidates})
+            none = await losses(model, model.encoder.sequence(""), tokens, {each.offset for each in candidates})
             hopeful = [each for each in candidates if none[each.offset] >= tool.settings.lowest_gain]
             await score(model, tool, tokens, hopeful, none, Funnel())
 

@@ -19,12 +19,13 @@ from typing import Any
 from scipy import stats
 
 from toolformer_ray import api
-from toolformer_ray.calls import Call, remove_spans
+from toolformer_ray.answers import NUMBER, value
+from toolformer_ray.calls import Call, source_text
 from toolformer_ray.chains.questions import NO_FLOOR
 from toolformer_ray.chains.scoring import answer_tokens, sequences
 from toolformer_ray.dataset.manifest import read_manifest, read_rows
 from toolformer_ray.evals.files import read_json
-from toolformer_ray.evals.metrics import NUMBER, interval, value
+from toolformer_ray.evals.metrics import interval
 from toolformer_ray.storage import Location
 from toolformer_ray.tokens import Encoder
 from toolformer_ray.traces import Step, from_source, render
@@ -153,7 +154,7 @@ def _tokens(out: Path, manifest: Row) -> Row:
     """What the engine computed, against three whole passes for each step."""
     encoder, plain = Encoder.load(manifest["model"], manifest["revision"]), 0
     for row in _traces(out / "unfiltered"):
-        source = remove_spans(row["text"], ((call["start"], call["end"]) for call in row["calls"]))
+        source = source_text(row)
         calls = [(call["offset"], Call(call["tool"], call["input"], call["result"])) for call in row["calls"]]
         question, steps, answer = from_source(source, calls)
         lengths = [len(each) + len(answer_tokens(encoder, answer)) - 1 for each in sequences(encoder, question, steps)]

@@ -4,21 +4,16 @@ python -m benchmarks.trex_corpus LAMA/TREx --half report --rows 3000 --out trex.
 """
 
 import argparse
-import gzip
 import json
 import random
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-
-def records(file: Path) -> Iterator[Any]:
-    with (gzip.open if file.suffix == ".gz" else open)(file, "rt", encoding="utf-8") as lines:
-        yield from map(json.loads, lines)
+from toolformer_ray.evals.files import read_json
 
 
 def sentences(file: Path) -> Iterator[dict[str, str]]:
-    for row in records(file):
+    for row in read_json(file):
         for evidence in row["evidences"][:1]:
             text = evidence["masked_sentence"].replace("[MASK]", evidence["obj_surface"])
             yield {"id": f"{row['predicate_id']}-{row['uuid']}", "text": text, "subject": row["sub_label"]}
@@ -39,7 +34,7 @@ def main() -> None:
         list(tune.values()) if arguments.half == "tune" else [row for text, row in report.items() if text not in tune]
     )
     if arguments.about:
-        titles = {passage["title"] for passage in records(arguments.about)}
+        titles = {passage["title"] for passage in read_json(arguments.about)}
         rows = [row for row in rows if row["subject"] in titles]
     random.Random(0).shuffle(rows)
     arguments.out.write_text("".join(json.dumps(row) + "\n" for row in rows[: arguments.rows]))

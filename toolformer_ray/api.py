@@ -77,12 +77,7 @@ def submit(*inputs: Path, config: Path | None = None, follow: bool = True, **set
 
 def chains(*questions: Path, config: Path | None = None, **settings: Any) -> dict[str, Any]:
     """Samples and filters traces, or resumes doing so, and returns the manifest. The arguments are those of `job`."""
-    from toolformer_ray.cluster.job import annotate
-    from toolformer_ray.config.loading import load_config
-
-    tools = ["search", "lookup"] if job(config=config, **settings).index else ["calculator"]
-    given = {"input": [os.fspath(each) for each in questions] or None, **settings}
-    return annotate(load_config(config, given, defaults={"chains": {}, "tools": tools}))
+    return annotate(*questions, config=config, **{"chains": {}} | settings)
 
 
 def finetune(
@@ -94,14 +89,15 @@ def finetune(
     no_calls: bool = False,
     lora: bool = False,
     workers: int | None = None,
+    max_tokens: int | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
     """Trains on a finished run, or resumes doing so. Returns the checkpoint's record. `finetune={...}` has the rest."""
     from toolformer_ray.train.finetune import finetune
 
-    flags: dict[str, Any] = {"out": out, "model": model, "workers": workers}
+    flags: dict[str, Any] = {"out": out, "model": model, "workers": workers, "max_tokens": max_tokens}
     flags |= {"calls": False if no_calls else None, "lora": {} if lora else None}
-    flags_in_section = {f"finetune.{name}": value for name, value in flags.items()}
+    flags_in_section = {f"finetune.{name}": value for name, value in flags.items() if value is not None}
     return finetune(job(config=config, out=run, **flags_in_section | settings))
 
 

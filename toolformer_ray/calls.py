@@ -5,9 +5,9 @@ That is what makes formatting and parsing inverses, with no escapes for a model 
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 MARKER = " ["
 CALL_STOPS = ("->", "]", "\n")  # where a model that writes a call is stopped
@@ -75,6 +75,11 @@ def insert_calls(source: str, calls: Iterable[tuple[int, Call]]) -> tuple[str, l
         parts += (source[copied:offset], inserted)
         copied, added = offset, added + len(inserted)
     return "".join((*parts, source[copied:])), spans
+
+
+def source_text(row: Mapping[str, Any]) -> str:
+    """The text of a row of C*, without its calls."""
+    return remove_spans(row["text"], ((call["start"], call["end"]) for call in row["calls"]))
 
 
 def remove_spans(text: str, spans: Iterable[tuple[int, int]]) -> str:

@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+from toolformer_ray.redact import without_secrets
+
 
 class ToolformerError(Exception):
     """Base of every expected failure."""
@@ -18,6 +20,14 @@ class SetupError(ToolformerError):
 
 class RunError(ToolformerError):
     """A run had to stop. Its finished shards are safe, and the same command resumes it."""
+
+
+def quote(error: BaseException, *, kind: bool = False) -> str:
+    """Another library's error as one bounded line, less the credentials of any URL that it holds."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    named = f"{type(error).__name__}: " if kind and not isinstance(error, ToolformerError) else ""
+    return without_secrets(" ".join(f"{named}{error}".split()))[:500]
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

@@ -5,6 +5,7 @@ import re
 from toolformer_ray.records import Site
 
 WEIGHTED_WORDS = 5
+MAX_WEIGHTED_TOKENS = 16
 MIRROR_WORDS = 12
 
 _WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")

@@ -9,6 +9,8 @@ from typing import Any
 
 from toolformer_ray.errors import UserError
 
+ENTRY_POINT_GROUP = "toolformer_ray.tools"
+
 
 def import_source(source: str) -> ModuleType:
     """The module with this dotted name, or at this path to a `.py` file."""

@@ -7,14 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
-from urllib.parse import parse_qsl, quote, unquote, urlencode
+from urllib import parse
 
 import pyarrow as pa
 import pyarrow.fs as pafs
 
-from toolformer_ray.errors import SetupError, UserError
+from toolformer_ray.errors import SetupError, UserError, quote
+from toolformer_ray.redact import QUERY, without_login
 
-_URI = re.compile(r"(?P<scheme>[^/]+)://(?P<login>[^/]*@)?(?P<host>[^/?]*)(?P<path>.*?)(?P<query>\?\w+=.*)?", re.DOTALL)
+_URI = re.compile(rf"(?P<scheme>[^/]+)://(?P<login>[^/]*@)?(?P<host>[^/?]*)(?P<path>.*?)(?P<query>{QUERY})?", re.DOTALL)
 _NATIVE = ("s3", "gs", "gcs", "hdfs", "viewfs", "abfs", "abfss")  # pyarrow's own; any other scheme goes to fsspec
 
 
@@ -28,7 +29,7 @@ class Location:
     def of(cls, path: "str | os.PathLike[str]") -> "Location":
         text = os.fspath(path)
         if text.startswith("file://"):
-            text = unquote(text.removeprefix("file://"))
+            text = parse.unquote(text.removeprefix("file://"))
         if parts := _URI.fullmatch(text):
             return cls(text[: parts.end("path")].rstrip("/") + (parts["query"] or ""))
         return cls(os.path.abspath(os.path.expanduser(text)))
@@ -41,8 +42,9 @@ class Location:
         """For messages: without a password or a query, which may hold a token."""
         if not (parts := _URI.fullmatch(self.uri)):
             return self.uri
-        login = parts["login"] or ""
-        return f"{parts['scheme']}://{'' if ':' in login else login}{parts['host']}{parts['path']}"
+        plain, login = self.uri[: parts.end("path")], parts["login"] or ":"
+        # Elsewhere a lone name is a user or a container; over HTTP it is a token.
+        return without_login(plain) if ":" in login or parts["scheme"].startswith("http") else plain
 
     @property
     def is_local(self) -> bool:
@@ -57,9 +59,9 @@ class Location:
                 return _through_fsspec(self.uri)
             fs, root = _native(parts["scheme"], self.uri[: parts.end("host")], parts["query"] or "")
         except (ImportError, OSError) as error:
-            raise SetupError(f"cannot reach {self}: {error}") from None
+            raise SetupError(f"cannot reach {self}: {quote(error)}") from None
         except ValueError as error:
-            cause = str(error).replace(self.uri[: parts.end("host")], "")
+            cause = str(error).replace(self.uri[: parts.end("host")], "").replace(parts["query"] or "\0", "")
             raise UserError(f"cannot open {self}: {cause}. Check the path") from None
         return fs, root.rstrip("/") + parts["path"]
 
@@ -135,13 +137,13 @@ class Location:
 @cache
 def _native(scheme: str, root: str, query: str) -> tuple[pafs.FileSystem, str]:
     """One client a bucket, as making one costs a request."""
-    options = dict(parse_qsl(query.removeprefix("?")))
+    options = dict(parse.parse_qsl(query.removeprefix("?")))
     if scheme == "s3":
         # Told neither, pyarrow asks Amazon for the bucket's region, even where the store is somebody else's.
         if endpoint := os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"):
             options.setdefault("endpoint_override", endpoint)
         options.setdefault("allow_delayed_open", "true")  # a small file is then one request
-    return pafs.FileSystem.from_uri(f"{root}/?{urlencode(options, quote_via=quote)}".removesuffix("?"))
+    return pafs.FileSystem.from_uri(f"{root}/?{parse.urlencode(options, quote_via=parse.quote)}".removesuffix("?"))
 
 
 def _through_fsspec(uri: str) -> tuple[pafs.FileSystem, str]:

@@ -71,6 +71,10 @@ class Encoder:
     def encode(self, text: str) -> list[int]:
         return self._tokenizer.encode(text, add_special_tokens=False).ids
 
+    def sequence(self, text: str) -> list[int]:
+        """The ids of a sequence that begins with `text`."""
+        return [self.start_id, *self.encode(text)]
+
     def encode_with_offsets(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
         """Ids, and each one's (start, end) in code points. The bytes of one character share its offsets."""
         encoding = self._tokenizer.encode(text, add_special_tokens=False)

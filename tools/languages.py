@@ -8,7 +8,6 @@ class Guess(NamedTuple):
     """The likeliest language other than English."""
 
     code: str  # ISO 639-3
-    name: str
     confidence: float  # against every other language
     odds: float  # its share against English alone, from 0 to 1
 
@@ -19,7 +18,7 @@ def identify(text: str) -> Guess:
     english = next(each.value for each in values if each.language.name == "ENGLISH")
     best = next(each for each in values if each.language.name != "ENGLISH")
     odds = best.value / (best.value + english) if best.value else 0.0
-    return Guess(best.language.iso_code_639_3.name.lower(), best.language.name.title(), best.value, odds)
+    return Guess(best.language.iso_code_639_3.name.lower(), best.value, odds)
 
 
 def is_english(word: str) -> bool:

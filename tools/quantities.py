@@ -74,9 +74,9 @@ _UNIT = re.compile(
 )
 
 
-def quantities(text: str, *, words: bool = True) -> list[Quantity]:
+def quantities(text: str) -> list[Quantity]:
     found = [each for match in _DIGITS.finditer(text) if (each := _from_digits(match))]
-    if words and found:
+    if found:
         found += map(_from_words, _WORDS.finditer(text))
         found.sort(key=lambda each: each.start)
     return found

@@ -13,6 +13,7 @@ from toolformer_ray.annotate.prompts import Prompt, few_shot_text
 from toolformer_ray.annotate.sampling import marker_probabilities, top_positions
 from toolformer_ray.annotate.sequences import Tokenized
 from toolformer_ray.config import Config, MethodConfig
+from toolformer_ray.engines.base import ending_logprob
 from toolformer_ray.tokens import Encoder
 from toolformer_tools.calculator import calculator
 from toolformer_tools.calendar import calendar
@@ -199,7 +200,7 @@ def test_the_top_positions_are_exact_for_a_marker_of_several_tokens(style):
     prompt.marker = [*prompt.marker, 7]
     tokens = Tokenized(Window(Document("d", TEXT), 0, len(TEXT), 0), encoder, "tokens")
     exact = {
-        offset: math.exp(asyncio.run(model.logprob(prompt.before_call(tokens, offset), prompt.marker)))
+        offset: math.exp(asyncio.run(ending_logprob(model.engine, prompt.before_call(tokens, offset), prompt.marker)))
         for offset in tokens.positions
     }
     found = asyncio.run(marker_probabilities(model, prompt, tokens, tokens.positions, settings))

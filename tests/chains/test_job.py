@@ -1,6 +1,8 @@
 """The whole job on local Ray, and every command that takes its run."""
 
+import asyncio
 import json
+import shutil
 import subprocess
 import sys
 
@@ -10,6 +12,7 @@ from datasets import load_dataset
 from tests.scripted import engine_of
 from toolformer_ray import UserError, api
 from toolformer_ray.chains.questions import answers_of, for_questions
+from toolformer_ray.dataset.examples import cut_document
 from toolformer_ray.records import Document
 from toolformer_ray.tokens import Encoder
 
@@ -142,3 +145,19 @@ def test_questions_without_answers_are_refused(tmp_path, tokenizer_folder):
     (tmp_path / "q.jsonl").write_text('{"question": "Q?", "solution": "x"}')
     with pytest.raises(UserError, match="--answer-column"):
         api.chains(tmp_path / "q.jsonl", out=tmp_path / "run", model=tokenizer_folder)
+
+
+def test_the_control_does_not_learn_the_question_either(run, tokenizer_folder):
+    encoder = Encoder.load(tokenizer_folder)
+    (example,) = cut_document(rows_of(run, "0")[0], encoder, max_tokens=999, mask_results=True, with_calls=False)
+    learned = encoder.decode([label for label in example["labels"] if label >= 0])
+    assert learned == "\nThought: I need the year.\nAction:\nAnswer: 33"
+
+
+def test_rescoring_works_where_a_loop_is_running_and_needs_the_shards(run, tmp_path):
+    async def notebook():
+        return api.verify(run, rescore=1, engine=ENGINE)
+
+    assert asyncio.run(notebook()).rescored == 1
+    alone = shutil.copytree(run, tmp_path / "alone", ignore=shutil.ignore_patterns("shards"))
+    assert api.verify(alone) and not api.verify(alone, rescore=1, engine=ENGINE)

@@ -102,7 +102,7 @@ def test_a_time_out_is_an_observation_and_a_side_effect_is_not_retried(tokenizer
     encoder = Encoder.load(tokenizer_folder)
 
     async def work():
-        async with hosted_tools(config, load_tools(config)) as executor:
+        async with hosted_tools(config, load_tools(config), strict=False) as executor:
             return await run_loop(Runtime(ScriptedEngine(encoder, [script]), encoder, {"Send": send}, executor))
 
     assert asyncio.run(work()).answer == "late"

@@ -135,7 +135,8 @@ def test_a_failing_tool_stops_the_run_and_the_resume_redoes_its_shards(job, clus
     assert "Calculator" in job.log and "ConnectionError: the service is down" in job.log
     assert not (job.out / "manifest.json").exists()
     assert status(job.out)["state"] == "stopped"
+    assert not (job.out / "shards/tools.json").exists()  # so its source may be fixed
 
     (job.control / "broken").unlink()
     job.run()
-    assert job.rows == undisturbed
+    assert job.rows == undisturbed and (job.out / "shards/tools.json").exists()

@@ -2,7 +2,7 @@ import json
 import tempfile
 
 from toolformer_ray.config import Config, CorpusConfig
-from toolformer_ray.corpus.plan import freeze_plan, read_shard
+from toolformer_ray.corpus.plan import freeze_plan, read_shard, restore_staging
 from toolformer_ray.storage import Location
 
 ROWS = [
@@ -40,7 +40,9 @@ def read(*inputs, **settings):
     config = job(*inputs, **settings)
     with tempfile.TemporaryDirectory() as folder:
         run = Location.of(config.out or folder)
-        return contents(run, freeze_plan(config, run), config)
+        plan = freeze_plan(config, run)
+        restore_staging(config, run)
+        return contents(run, plan, config)
 
 
 def plain(*inputs, **settings):

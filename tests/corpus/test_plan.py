@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tests.corpus.helpers import ROWS, contents, job, json_lines, numbered, read, write
 from toolformer_ray.corpus import plan as planning
 from toolformer_ray.corpus.ids import UniqueIds
-from toolformer_ray.corpus.plan import discard_staging, freeze_plan, load_plan, locate, read_shard
+from toolformer_ray.corpus.plan import discard_staging, freeze_plan, load_plan, locate, read_shard, restore_staging
 from toolformer_ray.corpus.staging import shard_characters
 from toolformer_ray.errors import RunError, UserError
 from toolformer_ray.storage import Location
@@ -166,17 +166,16 @@ def test_a_different_job_cannot_slip_in_before_the_plan_is_written(file, run, mo
     assert freeze_plan(job(file), run).documents == 200
 
 
-def test_discarded_staging_comes_back_only_for_an_unfinished_run(file, run):
+def test_discarded_staging_comes_back_on_request(file, run):
     config = job(file)
     plan = freeze_plan(config, run)
     before = contents(run, plan, config)
-    (run / "manifest.json").write_bytes(b"{}")
     discard_staging(run)
     assert freeze_plan(config, run) == load_plan(run) == plan
     with pytest.raises(RunError, match="staged input"):
         contents(run, plan, config)
-    (run / "manifest.json").remove()
-    assert contents(run, freeze_plan(config, run), config) == before
+    restore_staging(config, run)
+    assert contents(run, plan, config) == before
 
 
 def test_a_document_can_be_traced_to_its_line(file, run):

@@ -1,4 +1,6 @@
+import threading
 import uuid
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import fsspec
@@ -121,3 +123,32 @@ def test_an_input_typed_as_a_relative_path_is_recorded_as_one(tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     assert [each.file for each in read("in", out="out")[1]] == ["in/a.jsonl"]
     assert str(tmp_path) not in (tmp_path / "out/shards/plan.json").read_text()
+
+
+@pytest.mark.parametrize(
+    "names",
+    [(".exported", "README.md"), (".evaluated", "predictions.jsonl"), ("toolformer.json",), ("training/job.json",)],
+)
+def test_what_other_commands_wrote_inside_the_input_is_not_input(folder, names):
+    for name in (*names, "train-00000.jsonl"):
+        write(folder / "made" / name, ROWS)
+    assert texts(folder) == ["a", "b", "c"]
+
+
+def test_urls_that_differ_only_in_their_query_are_both_read():
+    class Parts(BaseHTTPRequestHandler):
+        def do_GET(self):
+            body = json_lines([{"text": self.path[-1]}])
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body * (self.command == "GET"))
+
+        do_HEAD = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Parts) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            assert texts(*(f"http://127.0.0.1:{server.server_port}/get.jsonl?part={n}" for n in "12")) == ["1", "2"]
+        finally:
+            server.shutdown()

@@ -37,7 +37,7 @@ def test_every_token_is_learned_once_and_every_call_whole_with_its_window(encode
     vocabulary = st.sampled_from(["the", "depot", "apples.\n\nSo", "🍐é", "<s>", "12"])
     words = data.draw(st.lists(vocabulary, min_size=20, max_size=120))
     text, calls, windows = document(words, data.draw(st.sets(st.integers(1, len(words) - 1), max_size=25)))
-    examples = cut_document(text, calls, encoder, max_tokens=max_tokens, mask_results=False)
+    examples = cut_document({"text": text, "calls": calls}, encoder, max_tokens=max_tokens, mask_results=False)
     assert [token for example in examples for token in learned(example)] == encoder.encode(text)
     for example in examples:
         ids, labels = example["input_ids"], example["labels"]
@@ -54,17 +54,17 @@ def test_every_token_is_learned_once_and_every_call_whole_with_its_window(encode
 
 def test_masking_hides_just_what_the_tool_writes(encoder):
     text, calls, _ = document(["so", "the", "2", "apples"], {2})
-    [example] = cut_document(text, calls, encoder, max_tokens=99, mask_results=True)
+    [example] = cut_document({"text": text, "calls": calls}, encoder, max_tokens=99, mask_results=True)
     assert encoder.decode(example["input_ids"][1:]) == "so the [Calculator(2 * 1) -> 2] 2 apples"
     assert encoder.decode(learned(example)) == "so the [Calculator(2 * 1) -> 2 apples"
 
 
 def test_plain_text_is_cut_between_words(encoder):
-    examples = cut_document("zebra " * 20 + "zebra", [], encoder, max_tokens=15, mask_results=False)
+    examples = cut_document({"text": "zebra " * 20 + "zebra", "calls": []}, encoder, max_tokens=15, mask_results=False)
     assert {word for each in examples for word in encoder.decode(learned(each)).split()} == {"zebra"}
 
 
 def test_a_call_that_fits_no_example_is_refused(encoder):
     text, calls, _ = document(["so", "the", "2"], {2})
     with pytest.raises(UserError, match="raise --max-tokens"):
-        cut_document(text, calls, encoder, max_tokens=5, mask_results=False)
+        cut_document({"text": text, "calls": calls}, encoder, max_tokens=5, mask_results=False)

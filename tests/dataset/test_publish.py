@@ -11,14 +11,15 @@ from toolformer_ray.calls import remove_spans
 from toolformer_ray.dataset import splits
 from toolformer_ray.dataset.manifest import read_manifest
 from toolformer_ray.dataset.publish import publish
-from toolformer_ray.dataset.redact import without_secrets
 from toolformer_ray.dataset.shards import finished_shards, read_stats, write_shard
 from toolformer_ray.dataset.targets import TargetCuts
 from toolformer_ray.dataset.verify import verify
 from toolformer_ray.errors import RunError, UserError
 from toolformer_ray.funnel import Funnel
 from toolformer_ray.records import Document, Rejection
+from toolformer_ray.redact import without_secrets
 from toolformer_ray.run_record import ShardStats
+from toolformer_ray.storage import Location
 
 TEXT = "So 2 and 3 make 5 on Monday and 7 or 9 later."
 
@@ -208,3 +209,16 @@ def test_a_manifest_that_cannot_be_followed_is_refused(tmp_path, change, message
     (tmp_path / "manifest.json").write_text(json.dumps(publish(run, config) | change))
     with pytest.raises(UserError, match=message):
         read_manifest(run)
+
+
+def test_publishing_again_loses_no_file_of_the_users(tmp_path):
+    published(tmp_path, scored_documents(5))
+    publish(Location.of(tmp_path), config_of())
+    assert not list(tmp_path.glob("README-*"))
+    (tmp_path / "README.md").write_text("My notes.")
+    publish(Location.of(tmp_path), config_of())
+    assert [file.read_text() for file in tmp_path.glob("README-*")] == ["My notes."]
+    (tmp_path / "data/test-mine.parquet").write_text("mine")
+    with pytest.raises(UserError, match=r"test-mine\.parquet is no part"):
+        publish(Location.of(tmp_path), config_of())
+    assert (tmp_path / "data/test-mine.parquet").exists() and (tmp_path / "manifest.json").exists()

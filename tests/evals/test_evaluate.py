@@ -10,6 +10,7 @@ from tests.infer.test_generate import checkpoint
 from tests.scripted import engine_of
 from toolformer_ray import UserError, api
 from toolformer_ray.cli.main import main
+from toolformer_ray.errors import RunError
 from toolformer_ray.evals.sandbox import run_program
 from toolformer_ray.tokens import Encoder
 
@@ -151,3 +152,25 @@ def test_a_program_runs_with_no_files_no_network_and_limits(tmp_path, program, a
     (file := tmp_path / "own.txt").write_text("kept")
     assert asyncio.run(run_program(program.format(file=str(file)), "2023-01-30")) == answer
     assert file.read_text() == "kept"
+
+
+def test_a_failing_tool_stops_an_evaluation_and_earlier_results_stand(tokenizer_folder, tmp_path, svamp, caplog):
+    (tmp_path / "sums.py").write_text(
+        "import os\nfrom toolformer_ray import tool\n"
+        "@tool(demonstrations=['It is [Calculator(1 + 1)] 2.'])\n"
+        "def calculator(sum: str) -> str:\n    'Adds.'\n    return open(os.path.dirname(__file__) + '/up').read()\n"
+    )
+    (tmp_path / "up").write_text("42")
+    tools = {"sums": {"source": f"{tmp_path}/sums.py:calculator", "pool": {"retries": 0}}}
+    common = {"model": tokenizer_folder, "tools": tools, "engine": SUMS}
+    study = common | {"task": "svamp", "data": svamp, "out": tmp_path / "out"}
+    api.evaluate(**study)
+    before = {name: (tmp_path / "out" / name).read_text() for name in ("predictions.jsonl", "results.json")}
+    (tmp_path / "up").unlink()
+    with pytest.raises(RunError, match=r"Calculator failed on 2 of 2 calls.*FileNotFoundError"):
+        api.evaluate(**study)
+    with pytest.raises(UserError, match="new or empty folder"):
+        api.evaluate(**study, limit=1)
+    assert before == {name: (tmp_path / "out" / name).read_text() for name in before}
+    (made,) = api.generate("Six sevens. How many? The answer is", **common)
+    assert made.plain == " 40." and "Calculator failed on 1 of 1 calls" in caplog.text

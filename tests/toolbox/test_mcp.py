@@ -117,3 +117,9 @@ def test_a_url_that_holds_a_key_must_come_from_the_environment(monkeypatch):
             load_tool(job(url=url), "river")
         monkeypatch.setenv("RIVER_URL", url)
         assert load_tool(job(url_env="RIVER_URL"), "river").name == "River"
+
+
+def test_a_result_keeps_the_value_of_a_variable_that_is_no_secret(monkeypatch):
+    monkeypatch.setenv("UNLISTED", "Lisbon")
+    with OpenTool(load_tool(job(command=COMMAND, env=["RIVER_KEY", "UNLISTED"]), "river")) as opened:
+        assert (ask(opened, "unlisted").result, ask(opened, "echo").result) == ("Lisbon", "you are ***")

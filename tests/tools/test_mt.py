@@ -39,8 +39,8 @@ def test_nllb_reads_the_source_language_first_and_is_forced_into_english(nllb):
 def test_nllb_has_a_code_for_every_language_that_is_identified_but_latin(nllb):
     from lingua import Language
 
-    guesses = [Guess(each.iso_code_639_3.name.lower(), each.name, 1, 1) for each in Language.all()]
-    assert [guess.name for guess in guesses if nllb[0].encode("a", guess) is None] == ["LATIN"]
+    guesses = [Guess(each.iso_code_639_3.name.lower(), 1, 1) for each in Language.all()]
+    assert [guess.code for guess in guesses if nllb[0].encode("a", guess) is None] == ["lat"]
 
 
 @pytest.mark.parametrize(

@@ -99,3 +99,10 @@ def test_a_definition_must_agree_in_more_than_one_word(index):
 def test_the_reader_gives_a_short_answer_or_none(index):
     questions = ("Who wrote Frankenstein?", "When was Lima founded?", "Who invented the zeppelin?")
     assert results(qa(index), *questions) == ["Mary Shelley", "1535", None]
+
+
+def test_passages_that_are_mostly_unreadable_give_no_index(tmp_path):
+    (tmp_path / "passages.jsonl").write_text('{"text": "Lima is a city."}\n' + "{broken\n" * 11)
+    with pytest.raises(UserError, match=r"11 of 12 records .* raise --max-rejected-share"):
+        api.index(tmp_path / "passages.jsonl", tmp_path / "index")
+    assert api.index(tmp_path / "passages.jsonl", tmp_path / "index", max_rejected_share=1) == 1

@@ -10,10 +10,11 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from benchmarks.loopback import ROOT, kill_tree, loopback_cluster, until
+from benchmarks.loopback import ROOT, loopback_cluster, until
 from tests.dataset.runs import published, scored_documents
 from tests.engines.support import needs_gpu
 from toolformer_ray import UserError, api
+from toolformer_ray.cluster.tool_process import kill_tree
 from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.dataset.manifest import read_manifest
 from toolformer_ray.storage import Location
@@ -189,3 +190,9 @@ def test_a_training_step_runs_in_bf16(run, base, tmp_path):
     before = trainer.evaluate()["eval_loss"]
     trainer.train()
     assert seen == {torch.bfloat16} and trainer.evaluate()["eval_loss"] < before
+
+
+def test_a_local_model_that_was_replaced_since_the_run_is_refused(base, tmp_path):
+    published(tmp_path / "run", scored_documents(5), model=base, revision="the digest of other weights")
+    with pytest.raises(UserError, match="has changed since it scored this run"):
+        api.finetune(tmp_path / "run", tmp_path / "out")

@@ -97,13 +97,12 @@ class Annotator:
             )
             for tool, _ in attempts
         ]
-        wanted = await asyncio.gather(
-            *(t.gather(proposals) for t, (_, proposals) in zip(trials, attempts, strict=True))
-        )
-        if not (offsets := set().union(*wanted)):
+        begun = await asyncio.gather(*(t.begin(proposals) for t, (_, proposals) in zip(trials, attempts, strict=True)))
+        if not (offsets := {offset for each in begun for offset in each.offsets}):
             return []
-        none = await losses(model, model.start(""), tokens, offsets)
-        return [call for calls in await asyncio.gather(*(trial.finish(none) for trial in trials)) for call in calls]
+        none = await losses(model, model.encoder.sequence(""), tokens, offsets)
+        scored = await asyncio.gather(*(trial.finish(each, none) for trial, each in zip(trials, begun, strict=True)))
+        return [call for calls in scored for call in calls]
 
     def _check_lengths(self) -> None:
         config = self._config

@@ -1,19 +1,10 @@
-"""One tool's candidates in one window, step by step. A step drops some, counts why, and hands on the rest."""
+"""A call on its way to the filter. Each step drops some, counts why, and hands on the rest."""
 
-import asyncio
-import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
-from toolformer_ray.annotate.losses import losses
-from toolformer_ray.annotate.model import Model
-from toolformer_ray.annotate.sequences import Tokenized
-from toolformer_ray.calls import Call
+from toolformer_ray.calls import is_valid_input
 from toolformer_ray.funnel import Drop, Funnel
-from toolformer_ray.records import ScoredCall
-from toolformer_ray.toolbox.outcome import Executor, Request
-from toolformer_ray.toolspec import Tool
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,59 +27,15 @@ def sift(
     return kept
 
 
-async def execute(
-    executor: Executor, tool: Tool, tokens: Tokenized, candidates: list[Candidate], funnel: Funnel
-) -> list[Candidate]:
-    """Those that have a result. Each distinct call runs once."""
-    fields = {name: tokens.window.document.get(name) for name in tool.fields}
-    inputs = list(dict.fromkeys(candidate.input for candidate in candidates))
-    answers = await asyncio.gather(*(executor.execute(tool.name, Request(each, fields)) for each in inputs))
-    outcomes = dict(zip(inputs, answers, strict=True))
-    funnel.executed += len(inputs)
-    funnel.failed += sum(outcome.drop == Drop.TOOL_FAILED for outcome in answers)
-    answered = []
-    for candidate in candidates:
-        outcome = outcomes[candidate.input]
-        if outcome.result:
-            answered.append(replace(candidate, result=outcome.result))
+def distinct(written: Iterable[Candidate], funnel: Funnel) -> list[Candidate]:
+    """Where candidates enter the funnel: the well-formed ones, each once."""
+    found: dict[Candidate, None] = {}
+    for each in written:
+        funnel.candidates += 1
+        if not is_valid_input(each.input):
+            funnel.dropped[Drop.MALFORMED] += 1
+        elif each in found:
+            funnel.dropped[Drop.DUPLICATE] += 1
         else:
-            funnel.dropped[outcome.drop or Drop.NO_RESULT] += 1
-    return answered
-
-
-async def score(
-    model: Model, tool: Tool, tokens: Tokenized, candidates: list[Candidate], none: Mapping[int, float], funnel: Funnel
-) -> list[ScoredCall]:
-    """The loss triples. One pass serves every position that proposes a call."""
-    offsets: dict[Call, list[int]] = defaultdict(list)
-    for candidate in candidates:
-        offsets[Call(tool.name, candidate.input, candidate.result)].append(candidate.offset)
-
-    async def triples(call: Call, at: list[int]) -> list[ScoredCall]:
-        prefix = model.start(str(call))
-        if not model.fits(len(prefix) + len(tokens.ids)):
-            funnel.dropped[Drop.TOO_LONG] += len(at)
-            return []
-        result = _finite(await losses(model, prefix, tokens, at), funnel)
-        # The gain is at most loss_none - loss_result, so under the floor the third pass cannot matter.
-        hopeful = [offset for offset, loss in result.items() if none[offset] - loss >= tool.settings.lowest_gain]
-        funnel.dropped[Drop.NO_GAIN] += len(result) - len(hopeful)
-        if not hopeful:
-            return []
-        empty = _finite(await losses(model, model.start(str(replace(call, result=""))), tokens, hopeful), funnel)
-        place = (tokens.window.start, tokens.window.end)
-        return [
-            ScoredCall(call.tool, call.input, call.result or "", offset, *place, none[offset], loss, result[offset])
-            for offset, loss in empty.items()
-        ]
-
-    scored = [call for calls in await asyncio.gather(*(triples(*each) for each in offsets.items())) for call in calls]
-    funnel.scored += len(scored)
-    funnel.passed += len({call.offset for call in scored if call.gain >= tool.settings.threshold})
-    return scored
-
-
-def _finite(found: Mapping[int, float], funnel: Funnel) -> dict[int, float]:
-    values = {offset: loss for offset, loss in found.items() if math.isfinite(loss)}
-    funnel.dropped[Drop.NON_FINITE] += len(found) - len(values)
-    return values
+            found[each] = None
+    return list(found)

@@ -16,6 +16,7 @@ from toolformer_ray.annotate.candidates import Candidate
 from toolformer_ray.annotate.model import Model
 from toolformer_ray.annotate.prompts import Prompt
 from toolformer_ray.annotate.sequences import Tokenized
+from toolformer_ray.engines.base import ending_logprob
 from toolformer_ray.funnel import Drop, Funnel
 from toolformer_ray.toolspec import Tool
 
@@ -25,7 +26,9 @@ async def input_logprob(model: Model, prompt: Prompt, tool: Tool, tokens: Tokeni
     call = model.encoder.encode(f" [{tool.name}({candidate.input})]")
     given = len(os.path.commonprefix([call, prompt.name]))
     context = [*prompt.before_call(tokens, candidate.offset), *call[:given]]
-    return await model.logprob(context, call[given:]) if model.fits(len(context) + len(call)) else -math.inf
+    return (
+        await ending_logprob(model.engine, context, call[given:]) if model.fits(len(context) + len(call)) else -math.inf
+    )
 
 
 async def choose(

@@ -7,7 +7,7 @@ from toolformer_ray.annotate.sequences import Tokenized
 
 
 async def losses(model: Model, prefix: Sequence[int], tokens: Tokenized, offsets: Collection[int]) -> dict[int, float]:
-    """The loss at each offset after `prefix`, which is `model.start(z)`.
+    """The loss at each offset after `prefix`, which is `model.encoder.sequence(z)`.
 
     The sequence is cut at the last weighted token, and only weighted tokens get logits. A loss is not finite
     where the engine gave no usable log-probability.

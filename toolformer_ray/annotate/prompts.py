@@ -29,7 +29,7 @@ class Prompt:
 
     def __init__(self, tool: Tool, recipe: Recipe, model: Model) -> None:
         encode = model.encoder.encode
-        self.few_shot = model.start(few_shot_text(tool, recipe))
+        self.few_shot = model.encoder.sequence(few_shot_text(tool, recipe))
         self._output_cue = encode("\nOutput:") if recipe == "paper" else None
 
         # A tokenizer may split the marker or merge it with the name, so read both off a real call's tokens.

@@ -27,7 +27,9 @@ async def rescore(
         if call.offset not in tokens.positions:
             raise UserError(f"no token of {config.model} starts at offset {call.offset}; is this the run's model?")
         prefixes = ("", str(Call(call.tool, call.input, "")), str(Call(call.tool, call.input, call.result)))
-        passes = await asyncio.gather(*(losses(model, model.start(z), tokens, [call.offset]) for z in prefixes))
+        passes = await asyncio.gather(
+            *(losses(model, model.encoder.sequence(z), tokens, [call.offset]) for z in prefixes)
+        )
         none, empty, result = (each[call.offset] for each in passes)
         return replace(call, loss_none=none, loss_empty=empty, loss_result=result)
 

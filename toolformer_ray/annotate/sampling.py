@@ -8,7 +8,7 @@ from toolformer_ray.annotate.model import Model
 from toolformer_ray.annotate.prompts import Prompt
 from toolformer_ray.annotate.sequences import Tokenized
 from toolformer_ray.calls import CALL_STOPS, written_call
-from toolformer_ray.engines.base import derive_seed
+from toolformer_ray.engines.base import derive_seed, ending_logprob
 from toolformer_ray.records import Window
 from toolformer_ray.toolspec import Settings, Tool
 
@@ -31,7 +31,7 @@ async def marker_probabilities(
     bounds = set(found) if len(prompt.marker) > 1 else set()
     while open_offsets := [offset for offset in top_positions(found, settings) if offset in bounds]:
         contexts = (prompt.before_call(tokens, offset) for offset in open_offsets)
-        exact = await asyncio.gather(*(model.logprob(context, prompt.marker) for context in contexts))
+        exact = await asyncio.gather(*(ending_logprob(model.engine, context, prompt.marker) for context in contexts))
         found.update(zip(open_offsets, map(math.exp, exact), strict=True))
         bounds.difference_update(open_offsets)
     return found

@@ -1,19 +1,24 @@
-"""One tool tried on one window. The shared no-call pass runs between `gather` and `finish`."""
+"""One tool tried on one window: sample calls, execute them, filter them.
+
+It runs in two halves, around the no-call pass that all tools share. Calls that a tool proposes are executed before that
+pass, which most windows then never need. The model writes calls after it, at positions that could still gain.
+"""
 
 import asyncio
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 
-from toolformer_ray.annotate.candidates import Candidate, execute, score, sift
+from toolformer_ray.annotate.candidates import Candidate, distinct, sift
 from toolformer_ray.annotate.choose import choose
+from toolformer_ray.annotate.execution import execute
+from toolformer_ray.annotate.filtering import score
 from toolformer_ray.annotate.model import Model
 from toolformer_ray.annotate.prompts import Prompt
 from toolformer_ray.annotate.prose import Prose
 from toolformer_ray.annotate.repeats import without_repeats
 from toolformer_ray.annotate.sampling import marker_probabilities, sample_inputs, seed_for, top_positions
 from toolformer_ray.annotate.sequences import Tokenized
-from toolformer_ray.calls import is_valid_input
 from toolformer_ray.config import Config
 from toolformer_ray.funnel import Drop, Funnel
 from toolformer_ray.records import Proposal, ScoredCall, Site
@@ -21,7 +26,18 @@ from toolformer_ray.toolbox.outcome import Executor
 from toolformer_ray.toolspec import Tool
 
 
-@dataclass
+@dataclass(frozen=True)
+class Begun:
+    executed: list[Candidate]
+    to_sample: list[int]  # positions at which the model is to write inputs
+
+    @property
+    def offsets(self) -> set[int]:
+        """Those that need `loss_none`."""
+        return {*self.to_sample, *(candidate.offset for candidate in self.executed)}
+
+
+@dataclass(frozen=True)
 class Trial:
     config: Config
     model: Model
@@ -31,34 +47,25 @@ class Trial:
     tokens: Tokenized
     prose: Prose
     funnel: Funnel
-    candidates: list[Candidate] = field(default_factory=list)
-    to_sample: list[int] = field(default_factory=list)  # positions at which the model is to write inputs
 
     @property
     def guided(self) -> bool:
         return self.config.recipe == "guided"
 
-    async def gather(self, proposals: list[Proposal] | None) -> set[int]:
-        """Goes as far as it can without `loss_none`, and returns the offsets that need it."""
+    async def begin(self, proposals: list[Proposal] | None) -> Begun:
+        """With no `proposals`, the model chooses the positions."""
         proposals = await self._sample_positions() if proposals is None else self._place(proposals)
-        self.to_sample = [each.offset for each in proposals if each.input is None]
-        self.candidates = await self._run(each for each in proposals if each.input is not None)
-        return {*self.to_sample, *(candidate.offset for candidate in self.candidates)}
+        written = [
+            Candidate(each.offset, each.input, chance=each.chance) for each in proposals if each.input is not None
+        ]
+        return Begun(await self._execute(written), [each.offset for each in proposals if each.input is None])
 
-    async def finish(self, none: Mapping[int, float]) -> list[ScoredCall]:
-        funnel = self.funnel
-
-        def hopeless(offset: int) -> Drop | None:
-            if not math.isfinite(none[offset]):
-                return Drop.NON_FINITE
-            return Drop.PREDICTABLE if none[offset] < self.tool.settings.lowest_gain else None
-
-        funnel.dropped.update(reason for each in self.candidates if (reason := hopeless(each.offset)))
-        funnel.positions_dropped.update(filter(None, map(hopeless, self.to_sample)))
-        candidates = [each for each in self.candidates if not hopeless(each.offset)]
-        if offsets := [offset for offset in self.to_sample if not hopeless(offset)]:
-            candidates += await self._run(await self._sample_calls(offsets))
-        return await score(self.model, self.tool, self.tokens, candidates, none, funnel)
+    async def finish(self, begun: Begun, none: Mapping[int, float]) -> list[ScoredCall]:
+        """`none` has `loss_none` at each of `begun.offsets`."""
+        begun = self._hopeful(begun, none)
+        sampled = await self._sample_calls(begun.to_sample)
+        executed = begun.executed + await self._execute(sampled)
+        return await score(self.model, self.tool, self.tokens, executed, none, self.funnel)
 
     async def _sample_positions(self) -> list[Proposal]:
         offsets = [offset for offset in self.tokens.positions if not self.guided or self.prose.allows(offset)]
@@ -90,8 +97,22 @@ class Trial:
                 placed += group[: self.config.method.max_window_candidates]
         return placed
 
-    async def _sample_calls(self, offsets: list[int]) -> list[Proposal]:
-        """A proposal for each sample. One with no input stands for a sample that is no call."""
+    def _hopeful(self, begun: Begun, none: Mapping[int, float]) -> Begun:
+        """No call gains more than `loss_none`, so a position whose loss is under the floor is given up."""
+
+        def hopeless(offset: int) -> Drop | None:
+            if not math.isfinite(none[offset]):
+                return Drop.NON_FINITE
+            return Drop.PREDICTABLE if none[offset] < self.tool.settings.lowest_gain else None
+
+        self.funnel.dropped.update(reason for each in begun.executed if (reason := hopeless(each.offset)))
+        self.funnel.positions_dropped.update(filter(None, map(hopeless, begun.to_sample)))
+        return Begun(
+            [each for each in begun.executed if not hopeless(each.offset)],
+            [offset for offset in begun.to_sample if not hopeless(offset)],
+        )
+
+    async def _sample_calls(self, offsets: list[int]) -> list[Candidate]:
         opening = self.prompt.name if self.guided else self.prompt.marker
         samples = await asyncio.gather(
             *(
@@ -106,21 +127,17 @@ class Trial:
                 for offset in offsets
             )
         )
-        return [Proposal(offset, each) for offset, inputs in zip(offsets, samples, strict=True) for each in inputs]
+        malformed = sum(inputs.count(None) for inputs in samples)
+        self.funnel.candidates += malformed
+        self.funnel.dropped[Drop.MALFORMED] += malformed
+        placed = zip(offsets, samples, strict=True)
+        return [Candidate(offset, each) for offset, inputs in placed for each in inputs if each is not None]
 
-    async def _run(self, written: Iterable[Proposal]) -> list[Candidate]:
-        """From inputs to the executed candidates that pass the recipe's guards."""
+    async def _execute(self, written: list[Candidate]) -> list[Candidate]:
+        """Those that have a result, and pass the recipe's guards before and after the call."""
         tool, funnel, window = self.tool, self.funnel, self.tokens.window
-        distinct: dict[Candidate, None] = {}
-        for each in written:
-            funnel.candidates += 1
-            if each.input is None or not is_valid_input(each.input):
-                funnel.dropped[Drop.MALFORMED] += 1
-            elif (candidate := Candidate(each.offset, each.input, chance=each.chance)) in distinct:
-                funnel.dropped[Drop.DUPLICATE] += 1
-            else:
-                distinct[candidate] = None
-        candidates = list(distinct)
+        if not (candidates := distinct(written, funnel)):
+            return []
         if self.guided or tool.paper_checks_look_ahead:
             candidates = sift(
                 candidates, lambda c: tool.writable(Site(window, c.offset), c.input), Drop.LOOK_AHEAD, funnel

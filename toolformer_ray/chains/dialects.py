@@ -43,7 +43,7 @@ class TextDialect:
         self._preamble = "".join(f"{part}\n\n" for part in (*heading, *shown))
 
     def prompt(self, question: str, steps: Sequence[Step]) -> list[int]:
-        return self._runtime.encode_prompt(f"{self._preamble}{render(question, steps)}\n{self._cue}")
+        return self._runtime.encoder.sequence(f"{self._preamble}{render(question, steps)}\n{self._cue}")
 
     def read(self, text: str, cut: bool = False) -> Turn:
         line = (self._cue + text).partition("\n")[0]

@@ -5,6 +5,7 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
+from toolformer_ray.answers import exact_match
 from toolformer_ray.chains.demonstrations import built_in, claim_question, parse_demonstration
 from toolformer_ray.chains.loop import PAGE, Trace, loop_for, open_page
 from toolformer_ray.chains.questions import CLAIM, answers_of, own_columns
@@ -12,7 +13,6 @@ from toolformer_ray.chains.scoring import score_steps
 from toolformer_ray.config import Config
 from toolformer_ray.config.chains import ChainsConfig
 from toolformer_ray.engines.base import derive_seed
-from toolformer_ray.evals.metrics import exact_match
 from toolformer_ray.funnel import Drop, TraceDrop
 from toolformer_ray.infer.runtime import Runtime, in_flight
 from toolformer_ray.records import Document, ScoredStep

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from toolformer_ray.engines.base import Engine
+from toolformer_ray.engines.base import Engine, ending_logprob
 from toolformer_ray.tokens import Encoder
 from toolformer_ray.traces import ANSWER, Step, render
 
@@ -26,7 +26,7 @@ def sequences(encoder: Encoder, question: str, steps: Sequence[Step]) -> list[li
     for number, step in enumerate(steps):
         assert step.call
         traces += [*steps[:number], replace(step, call=replace(step.call, result=""))], steps[: number + 1]
-    return [[encoder.start_id, *encoder.encode(f"{render(question, trace)}\n{ANSWER}")] for trace in traces]
+    return [encoder.sequence(f"{render(question, trace)}\n{ANSWER}") for trace in traces]
 
 
 def answer_tokens(encoder: Encoder, answer: str) -> list[int]:
@@ -43,8 +43,7 @@ async def score_steps(
         return None
 
     async def loss(context: list[int]) -> float:
-        rows = await engine.logprobs([*context, *target], len(context), [[token] for token in target])
-        return -sum(row[0] for row in rows)
+        return -await ending_logprob(engine, context, target)
 
     whole = await loss(contexts[-1])  # first, so that the others find their prefixes cached
     losses = [*await asyncio.gather(*map(loss, contexts[:-1])), whole]

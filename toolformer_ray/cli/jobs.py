@@ -6,9 +6,12 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from toolformer_ray.cli.options import add_job_options, job_config, job_settings
+from toolformer_ray.cli.options import add_job_options, job_config
+
+if TYPE_CHECKING:
+    from toolformer_ray.config import Config
 
 
 def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -50,25 +53,21 @@ def _annotate(arguments: argparse.Namespace) -> None:
     if arguments.directory:
         with suppress(OSError):
             os.chdir(arguments.directory)
+    _run(config)
 
+
+def _chains(arguments: argparse.Namespace) -> None:
+    own = ("samples", "max_steps", "dialect", "answer_column", "trace_column")
+    _run(job_config(arguments, chains={}, **{name: getattr(arguments, name) for name in own}))
+
+
+def _run(config: "Config") -> None:
     from toolformer_ray.cli.summary import print_summary
     from toolformer_ray.cluster.job import annotate
     from toolformer_ray.storage import Location
 
     annotate(config)
     print_summary(Location.of(config.out or ""))
-
-
-def _chains(arguments: argparse.Namespace) -> None:
-    from toolformer_ray.api import chains
-    from toolformer_ray.cli.summary import print_summary
-    from toolformer_ray.storage import Location
-
-    own = ("samples", "max_steps", "dialect", "answer_column", "trace_column")
-    settings = {name: getattr(arguments, name) for name in own} | job_settings(arguments)
-    out = job_config(arguments).out
-    chains(config=arguments.config, **settings)
-    print_summary(Location.of(out or ""))
 
 
 def _estimate(arguments: argparse.Namespace) -> None:
@@ -140,7 +139,7 @@ def _status_lines(result: Mapping[str, Any]) -> Iterator[str]:
         yield f"rate: {rate:,.2f} documents a second, workers: {result['workers']}, {left} left"
     yield f"workers lost: {failures['lost_workers']} crashed or stalled, {failures['lost_with_node']} with their node"
     for name, data in result["tools"].items():
-        funnel = Funnel.from_json({key: data[key] for key in vars(Funnel())})
+        funnel = Funnel.from_json(data)
         *steps, kept = funnel_lines(funnel)
         yield f"\n{name}" + (" (target reached)" if name in result["targets_reached"] else "")
         last = kept if state == "complete" else f"{funnel.scored:>11,} scored, of which {funnel.passed:,} pass so far"

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from toolformer_ray.cli import dataset, jobs, models, tools
-from toolformer_ray.errors import ToolformerError
+from toolformer_ray.errors import ToolformerError, quote
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -32,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (ToolformerError, OSError) as error:
-        print(f"toolformer: {error}", file=sys.stderr)
+        print(f"toolformer: {quote(error) if isinstance(error, OSError) else error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("toolformer: interrupted", file=sys.stderr)

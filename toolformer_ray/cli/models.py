@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from toolformer_ray.cli.options import add_set_option, set_options
+from toolformer_ray.cli.options import add_field_option, add_set_option, set_options
 from toolformer_ray.errors import UserError
 
 
@@ -20,6 +20,7 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
     option("--config", metavar="FILE", help="a YAML job file with a `finetune` section; flags override it")
     option("--no-calls", action="store_true", help="train the control: the same text without its calls")
     option("--lora", action="store_true", help="train a low-rank adapter, and merge it at the end")
+    option("--max-tokens", type=int, metavar="N", help="of an example (default: 1024)")
     option("--workers", type=int, metavar="N", help="default: one a GPU, or one on CPU")
     option("--address", help="of a running Ray cluster (default: start a local Ray)")
     add_set_option(parser)
@@ -32,7 +33,7 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
     option("--file", metavar="FILE", help="more prompts, one a line")
     option("--top-k", type=int, metavar="K", help="a call starts when its marker is in the top K (default: 10)")
     option("--max-tokens", type=int, metavar="N", help="of text, not counting calls (default: 64)")
-    option("--field", action="append", default=[], metavar="NAME=VALUE", help="a document field that a tool reads")
+    add_field_option(parser)
     _add_decoding_options(parser)
     parser.set_defaults(run=_generate)
 
@@ -75,7 +76,8 @@ _DECODING = ("model", "max_calls", "no_tools", "tools", "date", "index", "engine
 def _finetune(arguments: argparse.Namespace) -> None:
     from toolformer_ray.api import finetune
 
-    taught = finetune(arguments.folder, **_options(arguments, "out", "model", "no_calls", "lora", "workers", "address"))
+    flags = ("out", "model", "no_calls", "lora", "max_tokens", "workers", "address")
+    taught = finetune(arguments.folder, **_options(arguments, *flags))
     tools = ", ".join(tool["name"] for tool in taught["tools"]) or "none"
     print(
         "Kept step {step:,} of {steps:,}, with a validation loss of {validation_loss:.3f}.".format(**taught),
@@ -94,8 +96,7 @@ def _generate(arguments: argparse.Namespace) -> None:
             raise UserError(f"{arguments.file} is not UTF-8; save it so") from None
     if not prompts:
         raise UserError("there is no prompt; give one, or --file")
-    fields = dict(field.partition("=")[::2] for field in arguments.field)
-    made = generate(prompts, fields=fields, **_options(arguments, *_DECODING, "top_k", "max_tokens"))
+    made = generate(prompts, fields=dict(arguments.field), **_options(arguments, *_DECODING, "top_k", "max_tokens"))
     for prompt, each in zip(prompts, made, strict=True):
         print(json.dumps({"prompt": prompt, **asdict(each)}) if arguments.json else prompt + each.text)
 

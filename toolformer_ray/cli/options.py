@@ -54,15 +54,29 @@ def set_options(arguments: argparse.Namespace) -> dict[str, Any]:
             settings[key] = yaml.safe_load(value)
         except yaml.YAMLError:
             raise UserError(f"the value of --set {pair} is not YAML; put it in quotes") from None
+        if settings[key] is None and not value:
+            del settings[key]
+        elif settings[key] is None and "." not in key:
+            raise UserError(
+                f"--set {pair} would change nothing; name the setting with its section, or edit the job file"
+            )
     return settings
 
 
-def job_settings(arguments: argparse.Namespace) -> dict[str, Any]:
-    flags = {name: getattr(arguments, name) for name in _FLAGS}
-    return {"input": arguments.input or None, **flags, **set_options(arguments)}
+def add_field_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--field",
+        action="append",
+        default=[],
+        type=lambda text: text.partition("=")[::2],
+        metavar="NAME=VALUE",
+        help="a document field that a tool reads",
+    )
 
 
-def job_config(arguments: argparse.Namespace) -> "Config":
+def job_config(arguments: argparse.Namespace, **own: Any) -> "Config":
+    """`own` are the settings of one command alone."""
     from toolformer_ray.config.loading import load_config
 
-    return load_config(arguments.config, job_settings(arguments))
+    flags = {name: getattr(arguments, name) for name in _FLAGS}
+    return load_config(arguments.config, {"input": arguments.input or None, **own, **flags, **set_options(arguments)})

@@ -4,8 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
-
-import pyarrow.parquet as pq
+from typing import Any
 
 from toolformer_ray.dataset.manifest import Manifest, is_chains, read_manifest, read_rows
 from toolformer_ray.funnel import Drop, Funnel
@@ -19,7 +18,6 @@ _ADVICE = {
     Drop.NOT_PROSE: "the places were in code, links or formulas; use a corpus of prose",
     Drop.PREDICTABLE: "the model already predicts those words; use text where the tool has something to add",
     Drop.MALFORMED: "the model did not write the call's syntax; add demonstrations, or try a larger model",
-    Drop.DUPLICATE: _LARGER_MODEL,
     Drop.LOOK_AHEAD: "the inputs used words from after the call; write demonstrations that do not",
     Drop.INVALID_ARGUMENTS: "the inputs did not fit the tool's parameters; add demonstrations, or try a larger model",
     Drop.TOOL_FAILED: "try one of its calls with `toolformer call`",
@@ -42,9 +40,9 @@ def print_summary(run: Location) -> None:
         f"{counts['read']:,} documents read: {counts['annotated']:,} with calls, {counts['no_call']:,} without, "
         f"{counts['rejected']:,} rejected. {manifest['model_tokens']:,} model tokens."
     )
-    examples = _examples(run)
+    examples = _examples(run, manifest)
     for name, data in manifest["tools"].items():
-        funnel = Funnel.from_json({key: data[key] for key in vars(Funnel())})
+        funnel = Funnel.from_json(data)
         print(f"\n{name}", *funnel_lines(funnel), *examples.get(name, ()), sep="\n  ")
         if not funnel.kept:
             print(f"  Nothing kept: {advice(funnel)}.")
@@ -64,7 +62,7 @@ def _chains_lines(run: Location, manifest: Manifest) -> Iterator[str]:
         yield f"\n{name}\n{funnel['candidates']:>13,} steps"
         yield from (f"  {line}" for line in _drops(funnel["dropped"].items()))
         yield f"{funnel['kept']:>13,} kept"
-    for row in islice(read_rows(run / manifest["files"][0]["path"]), 2):
+    for row in _first_rows(run, manifest, 2):
         yield "\n" + "\n".join(_printable(line) for line in row["text"].split("\n"))
     if not traces["kept"]:
         yield "\nNothing kept: raise --samples, or try a larger model."
@@ -104,15 +102,16 @@ def advice(funnel: Funnel) -> str:
     return f"the last {dropped[last]:,} died at `{last.replace('_', ' ')}`: {_ADVICE.get(last, _LARGER_MODEL)}"
 
 
-def _examples(run: Location) -> dict[str, list[str]]:
+def _first_rows(run: Location, manifest: Manifest, count: int) -> Iterator[dict[str, Any]]:
+    return islice(read_rows(run / manifest["files"][0]["path"]), count)
+
+
+def _examples(run: Location, manifest: Manifest) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
-    for info in sorted((run / "data").children(), key=lambda each: each.base_name)[:1]:
-        with (run / "data" / info.base_name).open() as file:
-            batch = next(pq.ParquetFile(file).iter_batches(ROWS_SEARCHED, columns=["text", "calls"]), None)
-        for row in batch.to_pylist() if batch else ():
-            for call in {call["tool"]: call for call in row["calls"]}.values():
-                lines = found.setdefault(call["tool"], [])
-                if len(lines) < EXAMPLES_A_TOOL:
-                    passage = row["text"][max(0, call["start"] - 90) : call["end"] + 30]
-                    lines.append(f"gain {call['gain']:.2f}: …{_printable(passage)}…")
+    for row in _first_rows(run, manifest, ROWS_SEARCHED):
+        for call in {call["tool"]: call for call in row["calls"]}.values():
+            lines = found.setdefault(call["tool"], [])
+            if len(lines) < EXAMPLES_A_TOOL:
+                passage = row["text"][max(0, call["start"] - 90) : call["end"] + 30]
+                lines.append(f"gain {call['gain']:.2f}: …{_printable(passage)}…")
     return found

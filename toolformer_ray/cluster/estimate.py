@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from scipy.special import stdtrit
+
 from toolformer_ray.chains.questions import for_questions
 from toolformer_ray.cluster.annotation import Annotating
 from toolformer_ray.cluster.job import resolved, storage_errors
@@ -91,7 +93,7 @@ def interval(values: Sequence[float], sizes: Sequence[int], total: int, *, count
     residuals = sum((value - seen * each / size) ** 2 for value, each in zip(values, sizes, strict=True))
     dispersion = residuals * groups / (groups - 1) / seen if seen and groups > 1 else 0.0
     dispersion = max(dispersion, float(counts)) * (1 - size / total)
-    student = 1.96 + 2.5 / max(1, groups - 1) + 8 / max(1, groups - 1) ** 3  # within 5% of Student's quantile
+    student = float(stdtrit(max(1, groups - 1), 0.975))
     shift = student**2 * dispersion / 2
     margin = math.sqrt(2 * shift * seen + shift**2)
     scale = total / size

@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ray.exceptions import ActorDiedError, RayError, RayTaskError
-
 from toolformer_ray.cluster.spec import ToolSpec, ToolTally
 from toolformer_ray.cluster.tool_host import ToolHost, failure, key_of
 from toolformer_ray.funnel import Drop
@@ -81,6 +79,8 @@ class PoolExecutor:
 async def _send(lane: _Lane, requests: list[Request]) -> list[Outcome]:
     if isinstance(lane.host, ToolHost):
         return await lane.host.execute(requests)
+    from ray.exceptions import RayError, RayTaskError  # `generate` and `evaluate` do without Ray
+
     while True:
         try:
             return await lane.host.execute.remote(requests)
@@ -94,6 +94,8 @@ async def _send(lane: _Lane, requests: list[Request]) -> list[Outcome]:
 
 
 async def _recovered(actor: Any) -> bool:
+    from ray.exceptions import ActorDiedError, RayError
+
     while True:
         await asyncio.sleep(0.5)
         try:

@@ -13,7 +13,7 @@ from toolformer_ray.cluster.nodes import users_threads
 from toolformer_ray.cluster.spec import JobSpec, MethodFactory, Pulse, Task
 from toolformer_ray.cluster.tool_pools import ToolPools, describe
 from toolformer_ray.cluster.worker import Worker
-from toolformer_ray.errors import SetupError, ToolformerError
+from toolformer_ray.errors import SetupError, ToolformerError, quote
 
 log = logging.getLogger(__name__)
 
@@ -174,5 +174,5 @@ def cause_of(error: Exception) -> str:
     if isinstance(error, ray.exceptions.OutOfMemoryError):
         return "its node ran out of memory"
     if isinstance(error, ray.exceptions.RayTaskError):
-        return " ".join(f"{type(error.cause).__name__}: {error.cause}".split())[:500]
-    return "its process died" if isinstance(error, ray.exceptions.RayActorError) else str(error)
+        return quote(error.cause, kind=True)
+    return "its process died" if isinstance(error, ray.exceptions.RayActorError) else quote(error)

@@ -10,22 +10,23 @@ from typing import Any
 
 from toolformer_ray.chains.questions import for_questions
 from toolformer_ray.cluster.annotation import Annotation, Chaining
-from toolformer_ray.cluster.folder import PROGRESS, check_folder, locked, read_note, write_note
 from toolformer_ray.cluster.ledger import Ledger, Spoiled
+from toolformer_ray.cluster.note import PROGRESS, noted, read_note
 from toolformer_ray.cluster.progress import Progress
 from toolformer_ray.cluster.resume import as_recorded, check_record, freeze_record
 from toolformer_ray.cluster.session import job_session
 from toolformer_ray.cluster.shipping import with_shipped_code
 from toolformer_ray.cluster.spec import JobSpec
+from toolformer_ray.cluster.tool_digests import check_tool_digests, forget_tool_digests, record_tool_digests
 from toolformer_ray.config import Config
 from toolformer_ray.config.loading import config_to_json
 from toolformer_ray.corpus.plan import Plan, check_input, discard_staging, freeze_plan, restore_staging
-from toolformer_ray.dataset.manifest import MANIFEST
 from toolformer_ray.dataset.publish import publish
-from toolformer_ray.dataset.shards import read_record
+from toolformer_ray.dataset.shards import RECORD, read_record
 from toolformer_ray.engines.choice import resolve_engine
 from toolformer_ray.engines.models import pin_model
-from toolformer_ray.errors import RunError, UserError
+from toolformer_ray.errors import RunError, UserError, quote
+from toolformer_ray.folders import REFILTERED, check_job_folder, locked
 from toolformer_ray.plugins import load_object
 from toolformer_ray.run_record import RunRecord
 from toolformer_ray.storage import Location
@@ -41,32 +42,43 @@ def annotate(config: Config) -> dict[str, Any]:
         raise UserError("the job has no run folder; give --out DIR")
     run = Location.of(config.out)
     with storage_errors():
-        check_folder(run)
+        check_job_folder(run, "shards", (PROGRESS, RECORD), "run of `toolformer annotate`")
+        if (run / REFILTERED).exists():
+            raise UserError(
+                f"{run} was written by `toolformer refilter`, which this would undo; give --out a new folder"
+            )
         config = for_questions(config)
         inputs = check_input(config)
         tools = load_tools(with_shipped_code(config))
         config = resolved(as_recorded(config, read_record(run)))
         with locked(run):
             config = as_recorded(config, read_record(run))  # another driver may have begun the run meanwhile
-            ledger: Ledger | None = None
-            if check_record(run, config, record_of(config, tools, 0)):
-                plan = freeze_plan(config, run)
-                ledger = _ledger(run, plan, config, tools)
-                ledger.load()
-                log.info("resuming: %d of %d shards are done", len(ledger.done), ledger.shards)
-            if ledger is None or not ledger.complete:
-                config, ledger = _run_shards(run, config, tools, inputs, (plan, ledger) if ledger else None)
             try:
-                ledger.check()
-            except Spoiled as error:
-                ledger.remove_condemned(())
-                write_note(run, read_note(run) | {"state": "stopped", "error": str(error)})
+                return _complete(run, config, tools, inputs)
+            except Spoiled:
+                forget_tool_digests(run)  # the user is told to fix the tool
                 raise
-            if not (run / MANIFEST).exists():
-                write_note(run, read_note(run) | {"state": "publishing"})
-            manifest = publish(run, config)
-            discard_staging(run)
-            return manifest
+
+
+def _complete(run: Location, config: Config, tools: Mapping[str, Tool], inputs: list[Location]) -> dict[str, Any]:
+    ledger: Ledger | None = None
+    if check_record(run, config, record_of(config, tools, 0)):
+        check_tool_digests(run, config)
+        plan = freeze_plan(config, run)
+        ledger = _ledger(run, plan, config, tools)
+        ledger.load()
+        log.info("resuming: %d of %d shards are done", len(ledger.done), ledger.shards)
+    if ledger is None or not ledger.complete:
+        config, ledger = _run_shards(run, config, tools, inputs, (plan, ledger) if ledger else None)
+    with noted(run, read_note(run) | {"state": "publishing", "error": None}):
+        try:
+            ledger.check()
+        except Spoiled:
+            ledger.remove_condemned(())
+            raise
+        manifest = publish(run, config)
+    discard_staging(run)
+    return manifest
 
 
 def resolved(config: Config) -> Config:
@@ -85,7 +97,9 @@ def storage_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise RunError(f"a read or write failed: {error}. Put that right, then run the same command again") from error
+        raise RunError(
+            f"a read or write failed: {quote(error)}. Put that right, then run the same command again"
+        ) from error
 
 
 def _run_shards(
@@ -99,9 +113,9 @@ def _run_shards(
         from toolformer_ray.cluster.driver import Driver
 
         config = session.config
-        write_note(run, {"state": "planning"})
-        plan = resumed[0] if resumed else freeze_plan(config, run)
-        restore_staging(config, run)
+        with noted(run, {"state": "planning"}):
+            plan = resumed[0] if resumed else freeze_plan(config, run)
+            restore_staging(config, run)
         ledger = resumed[1] if resumed else _ledger(run, plan, config, tools)
         record = record_of(config, tools, len(plan.shards))
         paths = [each.uri for each in (run / PROGRESS, *inputs[:1], *inputs[-1:])]
@@ -109,9 +123,13 @@ def _run_shards(
         method = partial(Chaining if config.chains else Annotation, run, record, plan.column_types)
         log.info("%d documents in %d shards; %s on %s", plan.documents, ledger.shards, config.model, config.engine.kind)
         progress = Progress(run, ledger, plan.documents)
+
+        def freeze() -> None:
+            """Only once the settings have loaded a model, so that a mistake in them can be put right."""
+            freeze_record(run, config, record)
+            record_tool_digests(run, config)
+
         with progress.shown():
-            # Settings freeze only once they have loaded a model, so that a mistake in them can be put right.
-            freeze = partial(freeze_record, run, config, record)
             Driver(job, method, plan.shards, session.pools, ledger, progress, session.gpu).run(on_first_worker=freeze)
             freeze()  # for a plan with no shards
     return config, ledger

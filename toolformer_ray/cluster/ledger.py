@@ -75,7 +75,8 @@ class Ledger:
         self.reopened: list[int] = []  # held shards that did need the tool, for the driver to take
         self.condemned: set[int] = set()  # to delete once the workers have stopped, so that a resume redoes them
         self.cuts = TargetCuts({name: config.tools[key].target for key, name in names.items()})
-        self._run, self._share = run, config.corpus.max_rejected_share or _POISON_SHARE
+        self._run, share = run, config.corpus.max_rejected_share
+        self._share = _POISON_SHARE if share is None else share
         self._health = {name: _Health(key, name, config.tools[key].pool) for key, name in names.items()}
         self._poisoned: list[int] = []  # the shard of each such document
         self._poison_cause = ""

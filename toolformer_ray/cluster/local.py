@@ -14,7 +14,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
 
-from toolformer_ray.errors import SetupError, UserError
+from toolformer_ray.errors import SetupError, UserError, quote
 
 LOOPBACK = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this is what binds every port to 127.0.0.1
@@ -72,7 +72,7 @@ def _join(stack: ExitStack, address: str, runtime_env: dict[str, Any] | None) ->
     try:
         ray.init(address=address, runtime_env=runtime_env, logging_level=logging.ERROR)
     except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
-        raise SetupError(f"cannot join the Ray cluster at {address}: {' '.join(str(error).split())}") from None
+        raise SetupError(f"cannot join the Ray cluster at {address}: {quote(error)}") from None
 
 
 def _set_environment(stack: ExitStack, values: dict[str, str]) -> None:

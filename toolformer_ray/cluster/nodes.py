@@ -8,7 +8,7 @@ from contextlib import suppress
 import psutil
 
 from toolformer_ray.cluster.shipping import job_runtime_env
-from toolformer_ray.errors import SetupError
+from toolformer_ray.errors import SetupError, quote
 from toolformer_ray.storage import Location
 
 _THREADS = "OMP_NUM_THREADS"
@@ -19,7 +19,7 @@ def check_paths(paths: Iterable[str]) -> None:
         try:
             cause = "" if location.exists() else "it is not there"
         except OSError as error:
-            cause = str(error)
+            cause = quote(error)
         if cause:
             raise SetupError(
                 f"the node {socket.gethostname()} cannot see {location}: {cause}. "

@@ -11,13 +11,11 @@ from typing import Any
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from toolformer_ray.cluster.folder import write_note
 from toolformer_ray.cluster.ledger import Ledger
+from toolformer_ray.cluster.note import REPORT_SECONDS, stopped, write_note
 from toolformer_ray.storage import Location
 
 log = logging.getLogger(__name__)
-
-REPORT_SECONDS = 15.0
 
 
 class Progress:
@@ -43,7 +41,7 @@ class Progress:
             try:
                 yield
             except BaseException as error:
-                self._save("stopped", str(error) if isinstance(error, Exception) else "interrupted")
+                self._save(**stopped(error))
                 raise
             self.update(self._workers, 0, [], force=True)
 

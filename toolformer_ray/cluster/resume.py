@@ -7,9 +7,9 @@ from dataclasses import asdict, fields, is_dataclass, replace
 from typing import Any
 
 from toolformer_ray.config import Config
-from toolformer_ray.dataset.redact import without_secrets
 from toolformer_ray.dataset.shards import read_record, write_record
 from toolformer_ray.errors import UserError
+from toolformer_ray.redact import without_secrets
 from toolformer_ray.run_record import RunRecord
 from toolformer_ray.storage import Location
 
@@ -39,7 +39,7 @@ def check_record(run: Location, config: Config, record: RunRecord) -> bool:
     if (recorded := read_record(run)) is None:
         return False
     # The plan checks the input, by its files and not by how they were named.
-    old, new = ({**each, "input": None} for each in (recorded.config, without_secrets(record.config)))
+    old, new = ({**each, "input": None} for each in without_secrets([recorded.config, record.config]))
     before, now = (json.loads(json.dumps({t.key: asdict(t) for t in each.tools})) for each in (recorded, record))
     if found := list(changes(config, old, new)) or list(changes(None, before, now, ("tools",))):
         raise UserError(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from toolformer_ray.cluster.local import ray_session
 from toolformer_ray.cluster.shipping import job_runtime_env, stage
-from toolformer_ray.cluster.spec import JobSpec
+from toolformer_ray.cluster.spec import JobSpec, tool_specs
 from toolformer_ray.config import Config
 from toolformer_ray.engines.choice import has_vllm, resolve_engine
 from toolformer_ray.errors import SetupError
@@ -49,7 +49,7 @@ def job_session(config: Config, tools: Mapping[str, Tool]) -> Iterator[Session]:
     with shipped_session(config), ExitStack() as stack:
         import ray
 
-        from toolformer_ray.cluster.tool_pools import ToolPools, tool_specs
+        from toolformer_ray.cluster.tool_pools import ToolPools
 
         resources = ray.cluster_resources()
         gpu = config.cluster.gpu

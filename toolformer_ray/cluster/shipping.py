@@ -5,6 +5,7 @@ import hashlib
 import json
 import logging
 import os
+import re
 import shutil
 import sys
 import sysconfig
@@ -17,13 +18,16 @@ from typing import Any
 
 from toolformer_ray.config import Config
 from toolformer_ray.errors import UserError
-from toolformer_ray.plugins import import_source
+from toolformer_ray.plugins import ENTRY_POINT_GROUP, import_source
 
 log = logging.getLogger(__name__)
 
 _ROOT = Path(__file__).parents[2]  # on a node, the unpacked working_dir
 _OURS = ("toolformer_ray", "toolformer_tools")
-_GROUP = "toolformer_ray.tools"
+_CREDENTIALS = re.compile(
+    r"secret|credential|password|service.?account|api.?key|^token(\.|$)|^id_(rsa|ed25519)|\.(key|p12|pfx|env)$|key\.pem$",
+    re.IGNORECASE,
+)
 
 
 def job_runtime_env() -> dict[str, Any] | None:
@@ -47,7 +51,7 @@ def stage(config: Config, folder: Path) -> None:
     for source in sources:
         _copy(Path(source), folder / _staged_name(source))
     homes = {Path.cwd(), *(Path(source).resolve().parent for source in sources)}
-    points = [point for point in entry_points(group=_GROUP) if point.name in config.tools]
+    points = [point for point in entry_points(group=ENTRY_POINT_GROUP) if point.name in config.tools]
     named = [source for source in _sources(config) if source not in sources] + [point.module for point in points]
     needed = {name.partition(".")[0] for name in named}
     for name in {*_OURS, *needed, *(name for name in list(sys.modules) if "." not in name)}:
@@ -63,7 +67,9 @@ def stage(config: Config, folder: Path) -> None:
     (metadata / "METADATA").write_text(
         f"Metadata-Version: 2.1\nName: toolformer-ray\nVersion: {version('toolformer-ray')}\n"
     )
-    (metadata / "entry_points.txt").write_text(f"[{_GROUP}]\n" + "".join(f"{p.name} = {p.value}\n" for p in points))
+    (metadata / "entry_points.txt").write_text(
+        f"[{ENTRY_POINT_GROUP}]\n" + "".join(f"{p.name} = {p.value}\n" for p in points)
+    )
 
 
 def with_shipped_code(config: Config) -> Config:
@@ -113,7 +119,16 @@ def _copy(source: Path, target: Path) -> None:
     if not source.exists():
         raise UserError(f"there is no {source} to ship to the cluster; check the path in the job file")
     target.parent.mkdir(parents=True, exist_ok=True)
-    if source.is_dir():  # hidden files are where secrets are kept
-        shutil.copytree(source, target, ignore=shutil.ignore_patterns(".*", "__pycache__"), dirs_exist_ok=True)
+    if source.is_dir():
+        shutil.copytree(source, target, ignore=_left_behind, dirs_exist_ok=True)
     else:
         shutil.copyfile(source, target)
+
+
+def _left_behind(folder: str, names: list[str]) -> list[str]:
+    """Of a package: hidden files, caches, and data whose name says that it holds credentials."""
+    secret = [name for name in names if _CREDENTIALS.search(name) and not name.endswith(".py")]
+    secret = [name for name in secret if os.path.isfile(os.path.join(folder, name))]
+    for name in secret:
+        log.warning("%s is not shipped, as it may hold credentials; give the nodes their own", Path(folder, name))
+    return [*secret, *(name for name in names if name.startswith(".") or name == "__pycache__")]

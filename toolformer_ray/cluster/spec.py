@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
@@ -10,12 +10,16 @@ from typing import TYPE_CHECKING, Any, Protocol
 from toolformer_ray.cluster.shipping import with_shipped_code
 from toolformer_ray.config import Config
 from toolformer_ray.config.cluster import PoolConfig
+from toolformer_ray.errors import UserError
 from toolformer_ray.records import Document, Rejection
 from toolformer_ray.run_record import ShardStats
+from toolformer_ray.toolspec import Tool
 
 if TYPE_CHECKING:
     from toolformer_ray.engines.base import Engine
     from toolformer_ray.toolbox.outcome import Executor
+
+_MOST_SHARED = 0.7  # of a GPU, for the tools that run beside an engine
 
 
 class Method(Protocol):
@@ -67,6 +71,25 @@ class ToolSpec:
     def shares_gpu(self) -> bool:
         """Such a tool runs inside each worker, on that worker's GPU, so the two never compete for a device."""
         return 0 < self.num_gpus < 1
+
+
+def tool_specs(job: JobSpec, tools: Mapping[str, Tool], gpu: bool) -> list[ToolSpec]:
+    """Where workers run on CPU, so do the tools."""
+    specs = []
+    for key, tool in tools.items():
+        pool = job.config.tools[key].pool
+        gpus = tool.num_gpus if gpu else 0
+        spec = ToolSpec(key, tool.name, pool, tool.read_only, tool.batch_size, gpus, tuple(tool.paths))
+        if (spec.shares_gpu and pool.rate_limit) or (gpus > 1 and gpus % 1):
+            why = "has a rate limit, so it cannot run beside every worker" if gpus < 1 else f"asks for {gpus} GPUs"
+            raise UserError(f"{tool.name} {why}; set its num_gpus to a whole number")
+        specs.append(spec)
+    if (shares := sum(spec.num_gpus for spec in specs if spec.shares_gpu)) > _MOST_SHARED:
+        raise UserError(
+            f"the tools ask for {shares:g} of each worker's GPU, which leaves the model too little; "
+            "lower a tool's num_gpus, or set it to 1 for a GPU of the tool's own"
+        )
+    return specs
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import time
 from collections import Counter
 from typing import Any
 
-from toolformer_ray.cluster.folder import read_note
 from toolformer_ray.cluster.ledger import Totals, stored_stats
+from toolformer_ray.cluster.note import read_note
 from toolformer_ray.dataset.manifest import MANIFEST, read_manifest
 from toolformer_ray.dataset.shards import read_record
 from toolformer_ray.dataset.targets import TargetCuts
@@ -32,7 +32,7 @@ def status(path: str | os.PathLike[str]) -> dict[str, Any]:
 
     age = time.time() - note["updated_at"] if note else None
     state = "complete" if complete else note.get("state", "silent")
-    if state == "running" and age is not None and age > SILENT_SECONDS:
+    if state not in ("complete", "stopped") and age is not None and age > SILENT_SECONDS:
         state = "silent"
     running = state == "running"
     rate = note.get("documents_per_second") if running else None

@@ -1,6 +1,5 @@
 """`toolformer submit`: hands a job to a cluster through Ray's Jobs API, and follows its log."""
 
-import asyncio
 import logging
 import os
 import shlex
@@ -14,9 +13,11 @@ from typing import Any
 import yaml
 
 from toolformer_ray.cluster.shipping import import_sources, stage
+from toolformer_ray.concurrency import run_to_end
 from toolformer_ray.config import Config
 from toolformer_ray.config.loading import config_to_json
-from toolformer_ray.errors import RunError, SetupError, UserError
+from toolformer_ray.errors import RunError, SetupError, UserError, quote
+from toolformer_ray.redact import without_secrets
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ def submit(config: Config, *, follow: bool = True) -> str:
             job = client.submit_job(entrypoint=_entrypoint(), runtime_env={"working_dir": folder})
         except Exception as error:
             raise SetupError(
-                f"cannot submit to {address}: {' '.join(str(error).split())[:400]} "
+                f"cannot submit to {without_secrets(address)}: {quote(error)} "
                 "Check the address, and that RAY_AUTH_TOKEN holds the cluster's token"
             ) from None
     log.info("submitted as %s. It runs on without this terminal; `ray job stop %s` ends it", job, job)
@@ -67,11 +68,13 @@ def _follow(client: Any, job: str) -> None:
             sys.stderr.write(text)
 
     try:
-        asyncio.run(copy_log())
+        run_to_end(copy_log())
         while not (info := client.get_job_info(job)).status.is_terminal():
             time.sleep(1)
     except Exception as error:
-        raise SetupError(f"lost the log ({error}), and the job runs on; see `ray job logs --follow {job}`") from None
+        raise SetupError(
+            f"lost the log ({quote(error)}), and the job runs on; see `ray job logs --follow {job}`"
+        ) from None
     if info.status != "SUCCEEDED":
         reason = (info.message or "").partition(", last available logs")[0].partition("\n")[0]
         raise RunError(f"the job {job} ended as {info.status} ({reason}); submitting it again resumes it")

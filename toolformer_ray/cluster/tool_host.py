@@ -101,7 +101,7 @@ class ToolHost:
                     await self._process.run(batches[len(done) : len(done) + 1 if rate else None], done)
                 except ToolDied as error:
                     done.append([failure(error)] * len(batches[len(done)]))
-                except ToolformerError as error:
+                except (ToolformerError, OSError) as error:  # its process could not start again
                     done += [[failure(error)] * len(batch) for batch in batches[len(done) :]]
         return [outcome for batch in done for outcome in batch]
 

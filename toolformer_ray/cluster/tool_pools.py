@@ -11,32 +11,11 @@ from ray.exceptions import RayError
 
 from toolformer_ray.cluster.spec import JobSpec, ToolSpec
 from toolformer_ray.cluster.tool_host import ToolHost
-from toolformer_ray.errors import SetupError, UserError
-from toolformer_ray.toolspec import Tool
+from toolformer_ray.errors import SetupError
 
 log = logging.getLogger(__name__)
 
 _PING_SECONDS = 5.0
-_MOST_SHARED = 0.7
-
-
-def tool_specs(job: JobSpec, tools: Mapping[str, Tool], gpu: bool) -> list[ToolSpec]:
-    """Where workers run on CPU, so do the tools."""
-    specs = []
-    for key, tool in tools.items():
-        pool = job.config.tools[key].pool
-        gpus = tool.num_gpus if gpu else 0
-        spec = ToolSpec(key, tool.name, pool, tool.read_only, tool.batch_size, gpus, tuple(tool.paths))
-        if (spec.shares_gpu and pool.rate_limit) or (gpus > 1 and gpus % 1):
-            why = "has a rate limit, so it cannot run beside every worker" if gpus < 1 else f"asks for {gpus} GPUs"
-            raise UserError(f"{tool.name} {why}; set its num_gpus to a whole number")
-        specs.append(spec)
-    if (shares := sum(spec.num_gpus for spec in specs if spec.shares_gpu)) > _MOST_SHARED:
-        raise UserError(
-            f"the tools ask for {shares:g} of each worker's GPU, which leaves the model too little; "
-            "lower a tool's num_gpus, or set it to 1 for a GPU of the tool's own"
-        )
-    return specs
 
 
 def describe(resources: Mapping[str, float]) -> str:

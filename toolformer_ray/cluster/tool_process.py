@@ -50,7 +50,7 @@ class ToolProcess:
         self._reader, self._writer = await asyncio.open_connection(sock=ours)
         try:
             self._writer.write(_framed((self._job, self._tool.key, check)))
-            error = await self._receive(self._job.config.cluster.start_timeout)
+            error = await self._receive(self._job.config.cluster.start_timeout, "cluster.start_timeout")
             if check and not error:
                 error = await self._receive(self._tool.pool.timeout)
         except ToolDied as died:
@@ -74,11 +74,11 @@ class ToolProcess:
         with suppress(TimeoutError):
             await asyncio.wait_for(process.wait(), grace)
         if process.returncode is None:
-            _kill_tree(process.pid)
+            kill_tree(process.pid)
             with suppress(TimeoutError):
                 await asyncio.wait_for(process.wait(), 5)
 
-    async def _receive(self, timeout: float) -> Any:
+    async def _receive(self, timeout: float, setting: str = "") -> Any:
         process = self._process
         assert process is not None
         try:
@@ -87,7 +87,8 @@ class ToolProcess:
                 return pickle.loads(await self._reader.readexactly(size))
         except TimeoutError:
             await self.stop()
-            raise ToolDied(f"no answer in {timeout:g} s (tools.{self._tool.key}.pool.timeout)") from None
+            setting = setting or f"tools.{self._tool.key}.pool.timeout"
+            raise ToolDied(f"no answer in {timeout:g} s ({setting})") from None
         except (asyncio.IncompleteReadError, ConnectionError):
             await self.stop(grace=1)
             raise ToolDied(f"its process ended with status {process.returncode}") from None
@@ -98,7 +99,7 @@ def _framed(message: object) -> bytes:
     return len(data).to_bytes(_SIZE) + data
 
 
-def _kill_tree(pid: int) -> None:
+def kill_tree(pid: int) -> None:
     """A tool may have started programs of its own, such as an MCP server."""
     with suppress(psutil.Error):
         for each in [*(child.pid for child in psutil.Process(pid).children(recursive=True)), pid]:
@@ -108,7 +109,7 @@ def _kill_tree(pid: int) -> None:
 
 def _end_with_parent(lifeline: int) -> None:
     os.read(lifeline, 1)  # returns when the actor is gone, however it went
-    _kill_tree(os.getpid())
+    kill_tree(os.getpid())
 
 
 def _serve(descriptor: int) -> None:

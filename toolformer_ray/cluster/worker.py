@@ -16,7 +16,7 @@ from toolformer_ray.cluster.spec import JobSpec, MethodFactory, Pulse, Report, T
 from toolformer_ray.cluster.tool_host import ToolHost
 from toolformer_ray.config import Config
 from toolformer_ray.engines.choice import open_engine
-from toolformer_ray.errors import RunError, SetupError, ToolformerError
+from toolformer_ray.errors import RunError, SetupError, ToolformerError, quote
 from toolformer_ray.funnel import Funnel
 from toolformer_ray.records import Document, Rejection
 from toolformer_ray.run_record import ShardStats
@@ -64,7 +64,7 @@ class Worker:
         except ToolformerError as error:
             return error
         except Exception as error:
-            return SetupError(f"the engine could not start: {_describe(error)}")
+            return SetupError(f"the engine could not start: {quote(error, kind=True)}")
         return None
 
     async def pulse(self) -> Pulse:
@@ -89,7 +89,7 @@ class Worker:
             self._bill()
             self._flights.discard(flight)
         if flight.errors:
-            return Report(await self.pulse(), error=_describe(flight.errors[0]))
+            return Report(await self.pulse(), error=quote(flight.errors[0], kind=True))
         return Report(await self.pulse(), stats=flight.stats if task.trial is None else None, more=more)
 
     async def close(self) -> None:
@@ -139,8 +139,8 @@ class Worker:
                 except OSError as error:
                     if isinstance(error, FileNotFoundError) or time.monotonic() > deadline:
                         remedy = "Put that right, then run the same command to resume"
-                        raise RunError(f"cannot {verb} shard {task.shard.number}: {error}. {remedy}") from None
-                    self._waiting[action] = f"storage, as a {verb} failed ({error.strerror or error})"
+                        raise RunError(f"cannot {verb} shard {task.shard.number}: {quote(error)}. {remedy}") from None
+                    self._waiting[action] = f"storage, as a {verb} failed ({error.strerror or quote(error)})"
                 await asyncio.sleep(pause := min(2 * pause, 5.0))
         finally:
             self._steps += 1
@@ -162,9 +162,3 @@ def _leaving_room(config: Config, shares: float) -> Config:
         return config
     options = {"gpu_memory_utilization": round(0.9 - shares, 3)} | config.engine.options
     return replace(config, engine=replace(config.engine, options=options))
-
-
-def _describe(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return " ".join(f"{type(error).__name__}: {error}".split())[:500]

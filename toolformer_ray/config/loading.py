@@ -2,7 +2,7 @@
 
 import os
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,11 @@ import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from toolformer_ray.config import Config
-from toolformer_ray.errors import UserError, nearest
+from toolformer_ray.errors import UserError, nearest, quote
+from toolformer_ray.redact import without_secrets
 
 _ADAPTER = TypeAdapter(Config)
+_SWITCHES = ("chains", "lora")  # sections that turn something on by being there
 
 SHORT_NAMES = {
     "engine": "engine.kind",
@@ -43,19 +45,29 @@ def load_config(
     settings: Mapping[str, Any] | None = None,
     defaults: Mapping[str, Any] | None = None,
 ) -> Config:
-    """`settings` has dotted keys or short names; a None leaves the file's value. A list of `tools` selects them.
+    """`settings` has dotted keys or short names. A list of `tools` selects them.
 
+    A None leaves the file's value, as a flag that was not given does; under a dotted key, it restores the default.
     `defaults` are a command's own, for the top-level keys that the file lacks.
     """
     data = _expand(defaults or {}) | (_expand(_read_job_file(Path(file))) if file else {})
-    for key, value in (settings or {}).items():
-        if value is None:
-            continue
+    given = {key: value for key, value in (settings or {}).items() if value is not None or "." in key}
+    of_tools = {key: given.pop(key) for key in list(given) if key.startswith("tools.")}
+    for key, value in given.items():
         if key == "tools":
             value = _expand({key: value})[key]
             data[key] = {name: data.get(key, {}).get(name, {}) for name in value}
         _merge(data, key if isinstance(value, Mapping) else SHORT_NAMES.get(key, key), value)
+    data.setdefault("tools", {name: {} for name in _default_tools(data)})
+    for key, value in of_tools.items():
+        _merge(data, key, value)
     return config_from_json(data)
+
+
+def _default_tools(data: Mapping[str, Any]) -> Iterable[str]:
+    if "chains" not in data:
+        return Config().tools
+    return ("search", "lookup") if data.get("index") else ("calculator",)
 
 
 def config_from_json(data: Mapping[str, Any]) -> Config:
@@ -69,11 +81,27 @@ def config_to_json(config: Config) -> dict[str, Any]:
     return _ADAPTER.dump_python(config, mode="json")
 
 
+class _JobLoader(yaml.SafeLoader):
+    """YAML's own rules would drop, without a word, the first of two equal keys and a section that has no settings."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        data = super().construct_mapping(node, deep)
+        return data | {key.value: {} for key, value in node.value if key.value in _SWITCHES and value.value == ""}
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        keys = [key.value for key, _ in node.value]
+        for number, (key, _) in enumerate(node.value):
+            if key.value != "<<" and key.value in keys[:number]:
+                raise yaml.YAMLError(f"line {key.start_mark.line + 1} repeats the key {key.value}; join the two")
+        return node
+
+
 def _read_job_file(path: Path) -> dict[str, Any]:
     try:
-        data = yaml.safe_load(path.read_bytes()) or {}
+        data = yaml.load(path.read_bytes(), _JobLoader) or {}
     except (OSError, yaml.YAMLError) as error:
-        raise UserError(f"cannot read the job file {path}: {' '.join(str(error).split())}") from None
+        raise UserError(f"cannot read the job file {path}: {quote(error)}") from None
     if not isinstance(data, dict):
         raise UserError(f"the job file {path} must hold `key: value` lines, such as `model: NAME`")
     return data
@@ -101,13 +129,13 @@ def _expand(short: Mapping[str, Any]) -> dict[str, Any]:
 
 def _merge(data: dict[str, Any], key: str, value: Any) -> None:
     *parents, last = key.split(".")
-    if parents[:1] == ["tools"] and "tools" not in data:
-        data["tools"] = {name: {} for name in Config().tools}
     for parent in parents:
         if not isinstance(data.get(parent), dict):
             data[parent] = {}
         data = data[parent]
-    if isinstance(value, Mapping):
+    if value is None:
+        data.pop(last, None)
+    elif isinstance(value, Mapping):
         section = data.get(last)
         data[last] = _overlay(section if isinstance(section, dict) else {}, value)
     else:
@@ -124,7 +152,8 @@ def _explain(error: Mapping[str, Any]) -> str:
     if error["type"] == "missing":
         return f"the setting {where} is missing"
     if error["type"] != "unexpected_keyword_argument":
-        return f"the setting {where} is {error['input']!r}: {error['msg']}"
+        shown = without_secrets(error["input"], where.rpartition(".")[2])
+        return f"the setting {where} is {shown!r}: {error['msg']}"
     *parents, key = error["loc"]
     siblings = {each.name: ".".join([*parents, each.name]) for each in fields(_section_at(parents))}
     known = siblings if parents else SHORT_NAMES | siblings

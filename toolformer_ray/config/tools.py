@@ -38,6 +38,7 @@ class ToolConfig(Section):
     mcp: McpConfig | None = None  # in place of a source
     demonstrations: tuple[str, ...] = ()  # in place of the tool's own
     version: str | None = None  # in place of the tool's own
+    same_results: bool = field(default=False, metadata=FREE)  # resume although its file or a hidden option has changed
 
     # These override `toolspec.Settings`.
     sampling_threshold: Share | None = None

@@ -35,7 +35,7 @@ def check_sources(frozen: Sequence[Fingerprint], sources: Sequence[Source], corp
     if limited:
         sources = sources[: len(frozen)]
     if len(sources) != len(frozen):
-        odd = sorted({each.name for each in frozen} ^ {each.name for each in sources})[0]
+        odd = min({each.name for each in frozen} ^ {each.name for each in sources}, default=frozen[0].name)
         raise _changed(f"it had {len(frozen)} files and has {len(sources)}, see {odd}")
     for old, source in zip(frozen, sources, strict=True):
         if source.stamp is not None and (source.name, source.stamp) == (old.name, old.stamp):

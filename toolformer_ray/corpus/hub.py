@@ -8,7 +8,7 @@ from typing import Self
 
 from toolformer_ray.config import CorpusConfig
 from toolformer_ray.corpus.formats import Records, format_of
-from toolformer_ray.errors import UserError
+from toolformer_ray.errors import UserError, quote
 
 
 def is_hub_name(typed: str) -> bool:
@@ -47,6 +47,6 @@ class HubDataset:
         try:
             splits = load_dataset(self.name, corpus.subset, revision=self.stamp, streaming=True)
         except ValueError as error:
-            raise UserError(f"{' '.join(str(error).split())}; corpus.subset names the dataset's config") from None
+            raise UserError(f"{quote(error)}; corpus.subset names the dataset's config") from None
         rows = splits[choose_split(list(splits), corpus, self.name)]
         yield from enumerate(rows.decode(False) if rows.features else rows, 1)  # CSV and text declare no features

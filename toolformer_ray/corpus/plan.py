@@ -68,8 +68,6 @@ def freeze_plan(config: Config, run: Location) -> Plan:
         check_settings(stored["settings"], config)
         check_sources([Fingerprint(*each) for each in stored["sources"]], _pinned(config, stored), config.corpus)
         check_rejected(stored["rejected"], stored["records"], config.corpus, stored["causes"])
-        if not (run / "manifest.json").exists():
-            restore_staging(config, run)
     return _plan(stored)
 
 

@@ -51,7 +51,9 @@ class RejectionTally:
         )
 
 
-def check_rejected(rejected: int, read: int, corpus: CorpusConfig, causes: str) -> None:
+def check_rejected(
+    rejected: int, read: int, corpus: CorpusConfig, causes: str, setting: str = "corpus.max_rejected_share"
+) -> None:
     """Stops a run that rejects too much. By default a few bad lines never stop a small file."""
     if rejected == read:
         raise UserError(f"the input holds no document to annotate: {causes or 'it is empty'}")
@@ -59,5 +61,5 @@ def check_rejected(rejected: int, read: int, corpus: CorpusConfig, causes: str) 
     if rejected / read > share and (rejected > _FEW or corpus.max_rejected_share is not None):
         raise UserError(
             f"{rejected:,} of {read:,} records ({rejected / read:.1%}) were rejected, over the limit of "
-            f"{100 * share:g}%: {causes}. Mend the input, or raise corpus.max_rejected_share"
+            f"{100 * share:g}%: {causes}. Mend the input, or raise {setting}"
         )

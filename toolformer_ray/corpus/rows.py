@@ -11,7 +11,7 @@ from toolformer_ray.corpus import columns, rejections
 from toolformer_ray.corpus.dates import AmbiguousDate, date_in_url, parse_date
 from toolformer_ray.corpus.formats import Records
 from toolformer_ray.corpus.sources import Source
-from toolformer_ray.errors import ToolformerError, UserError, nearest
+from toolformer_ray.errors import ToolformerError, UserError, nearest, quote
 
 _SAMPLE_RECORDS = 1000
 _SAMPLE_SOURCES = 8
@@ -88,7 +88,7 @@ def _records(source: Source, corpus: CorpusConfig) -> Records:
     except ToolformerError as error:
         raise UserError(f"cannot read {source.name}: {error}") from None
     except Exception as error:  # each library has errors of its own for a damaged file
-        cause = ascii(" ".join(str(error).split())[:200])
+        cause = ascii(quote(error)[:200])
         raise UserError(
             f"cannot read {source.name} to its end ({cause}): it is unreachable, truncated, corrupt or not what its "
             "name says; fetch it again, rename it, or leave it out"

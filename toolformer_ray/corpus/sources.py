@@ -16,8 +16,11 @@ from toolformer_ray.config.corpus import Format
 from toolformer_ray.corpus.formats import Records, format_of, read_file
 from toolformer_ray.corpus.hub import HubDataset, choose_split, is_hub_name
 from toolformer_ray.corpus.staging import PLAN, STAGING
-from toolformer_ray.errors import UserError
+from toolformer_ray.errors import UserError, quote
+from toolformer_ray.folders import EVALUATED, EXPORTED
+from toolformer_ray.redact import QUERY
 from toolformer_ray.storage import Location
+from toolformer_ray.taught import BEGUN, TAUGHT, WORK
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +28,15 @@ _WILDCARD = re.compile(r"[*?\[]")
 _ABOUT_THE_DATA = re.compile(
     r"(readme|licen[cs]e|notice|changelog)(\.md|\.txt)?|(dataset_infos?|manifest)\.json|_success|_(common_)?metadata",
     re.IGNORECASE,
+)
+# A name in the folder, and a path that is then worth looking for.
+_OUTPUT_MARKERS = (
+    ("shards", PLAN),
+    ("shards", STAGING),
+    ("README.md", EXPORTED),
+    ("predictions.jsonl", EVALUATED),
+    (TAUGHT, TAUGHT),
+    (WORK, BEGUN),
 )
 _FORMATS = "jsonl, parquet, arrow, csv, text or wet"
 
@@ -71,7 +83,8 @@ def find_sources(config: Config) -> list[Source]:
             sources.setdefault(typed, HubDataset.find(typed))
             continue
         for file in _find_files(typed, config):
-            sources.setdefault(_real(file.root, file.path), file)  # a file that is named twice is read once
+            # A file that is named twice is read once. URLs that differ only in their query are different files.
+            sources.setdefault(_real(file.root, file.path) if file.root.is_local else file.location.uri, file)
     return list(sources.values())
 
 
@@ -95,7 +108,7 @@ def _find_files(typed: str, config: Config) -> list[File]:
         search = _Search(root, config)
         files = list(search.matches(root.info(), pattern) if pattern else search.named(root.info()))
     except (OSError, ValueError, ImportError) as error:
-        raise UserError(f"cannot read the input {shown}: {' '.join(str(error).split())}") from None
+        raise UserError(f"cannot read the input {shown}: {quote(error)}") from None
     if not files and not pattern and not root.exists():
         raise UserError(f"the input {shown} does not exist: check the path")
     if not files:
@@ -111,7 +124,7 @@ def _find_files(typed: str, config: Config) -> list[File]:
 def _split_glob(typed: str) -> tuple[Location, list[str]]:
     """The folder above the first wildcard, and the pattern for each level below it."""
     path, query = typed, ""
-    if "://" in typed and (match := re.search(r"\?\w+=.*", typed)):
+    if "://" in typed and (match := re.search(QUERY, typed)):
         path, query = typed[: match.start()], match[0]
     parts = path.rstrip("/").split("/")
     start = 3 if "://" in typed else 0
@@ -122,7 +135,7 @@ def _split_glob(typed: str) -> tuple[Location, list[str]]:
 
 
 class _Search:
-    """Walks one input, past hidden files and the folders that runs have written."""
+    """Walks one input, past hidden files and the folders that our own commands have written."""
 
     def __init__(self, root: Location, config: Config) -> None:
         self.root, self.corpus = root, config.corpus
@@ -144,7 +157,7 @@ class _Search:
             yield from self._found(info)
         elif info.type == pafs.FileType.Directory:
             children = self._children(info.path)
-            if info.path != self.root.path and self._is_run(info.path, children):
+            if info.path != self.root.path and self._is_output(info.path, children):
                 return
             if pattern[0] == "**":
                 yield from self.matches(info, pattern[1:])
@@ -158,7 +171,7 @@ class _Search:
                 yield from self._file(info)
         elif (real := _real(self.root, info.path)) not in self.visited:  # links can form a loop
             self.visited.add(real)
-            if not self._is_run(info.path, children := self._children(info.path)):
+            if not self._is_output(info.path, children := self._children(info.path)):
                 yield from self._folder(info.path, children)
 
     def _folder(self, path: str, children: dict[str, pafs.FileInfo]) -> Iterator[File]:
@@ -190,10 +203,11 @@ class _Search:
         infos = sorted(self.root.fs.get_file_info(listed), key=lambda info: info.base_name)
         return {info.base_name: info for info in infos if not info.base_name.startswith((".", "__MACOSX"))}
 
-    def _is_run(self, path: str, children: dict[str, pafs.FileInfo]) -> bool:
+    def _is_output(self, path: str, children: dict[str, pafs.FileInfo]) -> bool:
         if _real(self.root, path) == self.out:
             return True
-        if "shards" in children and any((_location(self.root, path) / each).exists() for each in (PLAN, STAGING)):
+        markers = (marker for name, marker in _OUTPUT_MARKERS if name in children)
+        if any((_location(self.root, path) / marker).exists() for marker in markers):
             return True
         manifest = self._json(children["manifest.json"]) if {"manifest.json", "data"} <= children.keys() else {}
         return "format_version" in manifest and "tools" in manifest

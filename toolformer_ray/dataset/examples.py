@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, TypedDict
 
+from toolformer_ray.calls import source_text
 from toolformer_ray.dataset.schema import is_trace
 from toolformer_ray.errors import UserError
+from toolformer_ray.evidence import MAX_WEIGHTED_TOKENS
 from toolformer_ray.tokens import Encoder
 
 IGNORED = -100  # the label that PyTorch's cross-entropy skips
 
-_SCORED_TOKENS = 16  # the most that a loss covers after a call
 _WORD_TOKENS = 16  # how far a cut moves back to fall between words
 
 
@@ -36,11 +37,12 @@ class _Need:
 
 
 def cut_document(
-    text: str, calls: Sequence[Mapping[str, Any]], encoder: Encoder, *, max_tokens: int, mask_results: bool
+    row: Mapping[str, Any], encoder: Encoder, *, max_tokens: int, mask_results: bool, with_calls: bool = True
 ) -> list[Example]:
-    """`text` and `calls` are a row's. Every example starts with the token that the filter's sequences start with."""
+    """Every example starts with the token that the filter's sequences start with."""
     if max_tokens < 2:
         raise UserError(f"--max-tokens is {max_tokens}; an example needs at least 2")
+    text, calls = (row["text"], row["calls"]) if with_calls else (source_text(row), [])
     ids, offsets = encoder.encode_with_offsets(text)
     starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
 
@@ -48,8 +50,8 @@ def cut_document(
         return bisect_right(ends, start), bisect_left(starts, end)
 
     labels = list(ids)
-    if is_trace(calls):  # a trace's question is given, not learned
-        first, last = tokens_over(0, text.rindex("\n", 0, calls[0]["start"]))
+    if is_trace(row["calls"]):  # a trace's question is given, not learned
+        first, last = tokens_over(0, text.rindex("\n", 0, row["calls"][0]["start"]))
         labels[first:last] = [IGNORED] * (last - first)
     if mask_results:
         for call in calls:
@@ -79,7 +81,7 @@ def _need(span: tuple[int, int], window: tuple[int, int], spans: Sequence[tuple[
         raise UserError(f"a call takes {end - start} tokens, and an example has room for {room}; raise --max-tokens")
     if last - first > room:
         # The window and its calls fit in no example: keep the scored words, and as much before the call as fits.
-        last = min(last, end + _SCORED_TOKENS, start + room)
+        last = min(last, end + MAX_WEIGHTED_TOKENS, start + room)
         first = max(first, last - room)
         first = next((stop for begin, stop in spans if begin < first < stop), first)
     return _Need(min(first, start), start, end, last)

@@ -13,12 +13,12 @@ import pyarrow as pa
 from toolformer_ray.dataset import formats
 from toolformer_ray.dataset.card import CARD, header, unfinished_card
 from toolformer_ray.dataset.examples import cut_document
-from toolformer_ray.dataset.folders import claim
 from toolformer_ray.dataset.formats import PROMPT, Markers, Row
 from toolformer_ray.dataset.manifest import Manifest, checksum, is_chains, read_intact_manifest, read_rows
 from toolformer_ray.dataset.pages import render
 from toolformer_ray.dataset.shards import parquet_writer
 from toolformer_ray.errors import UserError
+from toolformer_ray.folders import EXPORTED, claim
 from toolformer_ray.storage import Location
 from toolformer_ray.tokens import Encoder
 
@@ -30,7 +30,6 @@ OPTIONS = {
 }
 MAX_TOKENS = 1024  # the paper's, and where TRL truncates by default
 
-_MARKER = ".exported"
 _EXPORTED_FILE = re.compile(r"(train|validation)-\d+\.(parquet|jsonl)")
 _BATCH_ROWS = 64
 _ROW_GROUP_BYTES = 32 << 20
@@ -82,7 +81,7 @@ def export(
     else:
         chosen = _chat(manifest, PROMPT if prompt is None else prompt, openai=format == "openai")
 
-    claim(target, source, _MARKER, b"Written by `toolformer export`, which may replace it.\n")
+    claim(target, source, EXPORTED, b"Written by `toolformer export`, which may replace it.\n")
     return _write_folder(source, manifest, target, format, chosen)
 
 
@@ -110,7 +109,7 @@ def _tokens(manifest: Manifest, tokenizer: str | None, max_tokens: int, mask_res
         raise UserError(f"cannot load the tokenizer {name} ({cause}); name another with --tokenizer") from None
 
     def convert(row: Row) -> list[Row]:
-        examples = cut_document(row["text"], row["calls"], encoder, max_tokens=max_tokens, mask_results=mask_results)
+        examples = cut_document(row, encoder, max_tokens=max_tokens, mask_results=mask_results)
         return [{"id": row["id"], **example} for example in examples]
 
     settings = {"tokenizer": name, "revision": revision, "max_tokens": max_tokens, "mask_results": mask_results}

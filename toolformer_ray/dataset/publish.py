@@ -4,6 +4,7 @@ No lock guards the folder, so a dead driver blocks nobody. Drivers with the same
 also reads the folder back after its last write, and starts over if it is not whole: the last to finish leaves it right.
 """
 
+import hashlib
 import logging
 import random
 import time
@@ -21,6 +22,7 @@ from toolformer_ray.config import Config
 from toolformer_ray.config.loading import config_to_json
 from toolformer_ray.dataset.card import CARD, render_card, unfinished_card
 from toolformer_ray.dataset.manifest import (
+    DATA_PATH,
     FORMAT_VERSION,
     MANIFEST,
     REPORT,
@@ -31,7 +33,6 @@ from toolformer_ray.dataset.manifest import (
     unlisted_files,
     write_manifest,
 )
-from toolformer_ray.dataset.redact import without_secrets
 from toolformer_ray.dataset.scan import WITHOUT_TEXT, JudgedShard, ScoredRun
 from toolformer_ray.dataset.schema import CANDIDATE, STEP, c_star_schema
 from toolformer_ray.dataset.selection import kept_calls
@@ -40,6 +41,7 @@ from toolformer_ray.dataset.steps import prune
 from toolformer_ray.dataset.tally import Tally
 from toolformer_ray.errors import RunError, UserError
 from toolformer_ray.records import ScoredCall
+from toolformer_ray.redact import without_secrets
 from toolformer_ray.storage import Location
 
 logger = logging.getLogger(__name__)
@@ -65,6 +67,7 @@ def _publish_once(run: Location, config: Config) -> None:
     tally = Tally(scored)
     plan = plan_splits(_count(scored, tally, config.output.keep_no_call), config.output.validation_share)
     manifest = _describe(scored, config) | tally.to_json() | {"validation_share": plan.validation_share}
+    keep_users_files(run)
     previous = _whole_manifest(run)
     if previous and _content(previous) == _content(manifest):
         manifest["files"] = previous["files"]
@@ -80,6 +83,18 @@ def _publish_once(run: Location, config: Config) -> None:
     for info in (run / "data").children():
         if info.base_name.startswith(tuple(f".{split}-" for split in SPLITS)):  # half written by a killed driver
             (run / f"data/{info.base_name}").remove()
+
+
+def keep_users_files(run: Location) -> None:
+    """Publishing clears `data/` and writes the card anew."""
+    if foreign := [path for path in unlisted_files(run, {"files": []}) if not DATA_PATH.fullmatch(path)]:
+        raise UserError(f"{run / foreign[0]} is no part of C*, and a reader would take it for one; move it elsewhere")
+    with suppress(UserError, FileNotFoundError):
+        card = (run / CARD).read_bytes()
+        if card not in (render_card(read_manifest(run)), unfinished_card()):
+            copy = run / f"README-before-{hashlib.sha256(card).hexdigest()[:8]}.md"
+            copy.write_bytes(card)
+            logger.warning("the card is written anew; the one that was there is now %s", copy)
 
 
 def _whole_manifest(run: Location) -> Manifest | None:

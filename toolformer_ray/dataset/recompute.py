@@ -9,8 +9,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from toolformer_ray.annotate.rescore import rescore
-from toolformer_ray.calls import remove_spans
+from toolformer_ray.calls import source_text
 from toolformer_ray.chains.scoring import Triple, score_steps
+from toolformer_ray.concurrency import run_to_end
 from toolformer_ray.config import Config
 from toolformer_ray.config.loading import config_from_json
 from toolformer_ray.dataset.formats import Row
@@ -18,7 +19,7 @@ from toolformer_ray.dataset.manifest import Manifest, is_chains
 from toolformer_ray.dataset.schema import CANDIDATE
 from toolformer_ray.dataset.steps import trace_of
 from toolformer_ray.engines.choice import KINDS, open_engine
-from toolformer_ray.engines.models import pin_model
+from toolformer_ray.engines.models import check_model
 from toolformer_ray.errors import UserError
 from toolformer_ray.records import ScoredCall
 from toolformer_ray.tokens import Encoder
@@ -44,7 +45,7 @@ def differences(
     if tolerance is None:
         exact = manifest["config"]["engine"]["dtype"] == config.engine.dtype == "float32"
         tolerance = FLOAT32_TOLERANCE if exact else HALF_PRECISION_TOLERANCE
-    for (row, call), fresh in zip(sample, asyncio.run(_rescore(config, sample, is_chains(manifest))), strict=True):
+    for (row, call), fresh in zip(sample, run_to_end(_rescore(config, sample, is_chains(manifest))), strict=True):
         gaps = [abs(call[name] - getattr(fresh, name)) for name in _LOSSES]
         largest = max(gap if gap >= 0 else float("inf") for gap in gaps)  # `max` would pass over a NaN
         yield f"document {row['id']!r}, the call at offset {call['offset']}", largest, tolerance
@@ -71,7 +72,7 @@ def scoring_config(manifest: Manifest, model: str | None, engine: str | Mapping[
 
 
 async def _rescore(config: Config, sample: Sequence[tuple[Row, Row]], chains: bool) -> list[Any]:
-    pin_model(config)  # fails in seconds where the model has moved
+    check_model(config)  # fails in seconds where the model has moved
     encoder = Encoder.load(config.model, config.revision)
     engine = await open_engine(config)
 
@@ -85,7 +86,7 @@ async def _rescore(config: Config, sample: Sequence[tuple[Row, Row]], chains: bo
             return await asyncio.gather(*(step(*each) for each in batch))
         stored = [
             (
-                remove_spans(row["text"], ((each["start"], each["end"]) for each in row["calls"])),
+                source_text(row),
                 ScoredCall(**{name: call[name] for name in CANDIDATE.names}),
             )
             for row, call in batch

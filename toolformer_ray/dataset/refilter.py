@@ -9,19 +9,18 @@ from typing import Any
 
 from toolformer_ray.config import Config
 from toolformer_ray.config.loading import config_from_json
-from toolformer_ray.dataset.folders import claim
 from toolformer_ray.dataset.manifest import MANIFEST, Manifest, checksum, read_manifest
-from toolformer_ray.dataset.publish import publish
+from toolformer_ray.dataset.publish import keep_users_files, publish
 from toolformer_ray.dataset.scan import require_record
 from toolformer_ray.dataset.selection import check_rules
 from toolformer_ray.dataset.shards import RECORD
 from toolformer_ray.errors import UserError
+from toolformer_ray.folders import REFILTERED, claim
 from toolformer_ray.run_record import RunRecord, ToolRecord
 from toolformer_ray.storage import Location
 
 ALL_TOOLS = "*"
 
-_MARKER = ".refiltered"
 _COPIES_AT_ONCE = 8
 
 
@@ -48,7 +47,8 @@ def refilter(
     config: Config = config_from_json(settings | {"out": os.fspath(out)})
     check_rules(config)
 
-    claim(target, source, _MARKER, f"From the run whose {RECORD} has SHA-256 {checksum(source / RECORD)}\n".encode())
+    claim(target, source, REFILTERED, f"From the run whose {RECORD} has SHA-256 {checksum(source / RECORD)}\n".encode())
+    keep_users_files(target)
     (target / MANIFEST).remove()
     _copy_folder(source / "shards", target / "shards")
     return publish(target, config)

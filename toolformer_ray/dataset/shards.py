@@ -11,11 +11,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from toolformer_ray.dataset.redact import without_secrets
 from toolformer_ray.dataset.schema import CANDIDATE, STEP, shard_schema
-from toolformer_ray.errors import RunError
+from toolformer_ray.errors import RunError, quote
 from toolformer_ray.funnel import Funnel
 from toolformer_ray.records import Document, Rejection, ScoredCall, ScoredStep
+from toolformer_ray.redact import without_secrets
 from toolformer_ray.run_record import RunRecord, ShardStats, ToolRecord
 from toolformer_ray.storage import Location
 
@@ -116,8 +116,7 @@ def _opened(run: Location, number: int) -> Iterator[pq.ParquetFile]:
     except FileNotFoundError:
         raise RunError(f"{file} is missing; run the job's `toolformer annotate` again to make it") from None
     except (OSError, pa.ArrowException, ValueError, KeyError, TypeError) as error:
-        cause = " ".join(str(error).split())
-        raise RunError(f"cannot read {file} ({cause}); if it is damaged, delete it and annotate again") from None
+        raise RunError(f"cannot read {file} ({quote(error)}); if it is damaged, delete it and annotate again") from None
 
 
 def _stats_to_json(stats: ShardStats) -> dict[str, Any]:

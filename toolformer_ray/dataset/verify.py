@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from toolformer_ray.calls import Call, parse_call, remove_spans
+from toolformer_ray.calls import Call, parse_call, source_text
 from toolformer_ray.config.loading import config_from_json
 from toolformer_ray.dataset.card import CARD
 from toolformer_ray.dataset.manifest import Manifest, file_problem, is_chains, read_manifest, read_rows, unlisted_files
@@ -73,6 +73,8 @@ def verify(
         _check_shards(location, manifest, result, from_shards if rescore else None)
     except (KeyError, TypeError, AttributeError) as error:
         result.fail(f"manifest.json lacks an entry, or has one of the wrong type: {error!r}")
+    if rescore and is_chains(manifest) and not (location / "shards").exists():
+        result.fail("--rescore needs shards/, which holds each trace as it was scored")
     if rescore and not result.ok:
         result.notes.append("nothing was rescored, as the folder failed the other checks")
     elif rescore:
@@ -135,7 +137,7 @@ def _row_problems(row: Row, split: str, manifest: Manifest) -> Iterator[str]:
         yield f"its id does not belong in the {split} split"
     if len(calls) > manifest["config"]["output"]["max_document_calls"]:
         yield f"its {len(calls)} calls are over the document cap"
-    source = remove_spans(text, ((call["start"], call["end"]) for call in calls))
+    source = source_text(row)
     added, previous = 0, -1
     gap, needed = " ", set()
     if is_chains(manifest):

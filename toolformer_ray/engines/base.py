@@ -64,3 +64,9 @@ class Engine(Protocol):
         ...
 
     async def close(self) -> None: ...
+
+
+async def ending_logprob(engine: Engine, context: Sequence[int], ending: Sequence[int]) -> float:
+    """log p(ending | context)."""
+    rows = await engine.logprobs([*context, *ending[:-1]], len(context), [[token] for token in ending])
+    return sum(row[0] for row in rows)

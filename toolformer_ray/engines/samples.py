@@ -16,10 +16,8 @@ class Decoder:
 
     @classmethod
     def load(cls, model: str, revision: str | None) -> Self:
-        from transformers import AutoTokenizer
-
-        tokenizer = AutoTokenizer.from_pretrained(model, revision=revision, trust_remote_code=False)
-        return cls(Encoder(tokenizer.backend_tokenizer, start_id=0).decode, tokenizer.eos_token_id)
+        encoder = Encoder.load(model, revision)
+        return cls(encoder.decode, encoder.end_id)
 
 
 def sample_seed(seed: int, index: int) -> int:

@@ -1,6 +1,7 @@
 """`toolformer evaluate`: every model, in every way of decoding, on every set."""
 
 import datetime
+import hashlib
 import json
 import logging
 import os
@@ -9,9 +10,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
+from toolformer_ray.concurrency import run_to_end
 from toolformer_ray.config import Config
 from toolformer_ray.config.tools import ToolConfig
-from toolformer_ray.dataset.folders import claim
 from toolformer_ray.engines.limits import MAX_IDS
 from toolformer_ray.engines.models import check_model
 from toolformer_ray.errors import UserError
@@ -21,19 +22,13 @@ from toolformer_ray.evals.methods import check_method, default_tools, uses_tools
 from toolformer_ray.evals.perplexity import load_texts
 from toolformer_ray.evals.results import Row
 from toolformer_ray.evals.tasks import PERPLEXITY, TASKS, check_task, load_items
-from toolformer_ray.infer.runtime import (
-    open_runtime,
-    run_to_end,
-    unloaded_runtime,
-    with_taught_tools,
-)
+from toolformer_ray.folders import EVALUATED, claim
+from toolformer_ray.infer.runtime import open_runtime, unloaded_runtime, with_taught_tools
 from toolformer_ray.storage import Location
 from toolformer_ray.taught import Taught, read_taught
 from toolformer_ray.toolbox.call import iso_date
 
 log = logging.getLogger(__name__)
-
-_MARKER = ".evaluated"
 
 
 @dataclass(frozen=True)
@@ -60,23 +55,24 @@ def evaluate(config: Config, study: Study, out: str | os.PathLike[str] | None = 
     folder = Location.of(out or f"evaluations/{datetime.datetime.now():%Y%m%d-%H%M%S-%f}")
     if not folder.is_local:
         raise UserError(f"--out {folder} is no local folder; give one, and copy it afterwards")
-    claim(folder, None, _MARKER, b"Written by `toolformer evaluate`, which may replace it.\n")
-
-    for name in ("results.json", "results.md", "results.png"):
-        (folder / name).remove()
+    digest = hashlib.sha256(repr((study, config.decoding, config.chains, config.seed)).encode()).hexdigest()
+    claim(folder, None, EVALUATED, f"Only the same `toolformer evaluate` may replace this: {digest}\n".encode())
 
     async def run(predictions: IO[str]) -> list[Row]:
         rows: list[Row] = []
         for its_config, taught, trials in plans:
-            async with open_runtime(its_config) as runtime:
+            async with open_runtime(its_config, strict=True) as runtime:
                 judge = Judge(runtime, its_config, taught, today)
                 judge.check_room(trials)  # again, as an engine may be set to a shorter context than the model's
                 for trial in trials:
                     rows += await judge.run(trial, study.tokens or study.limit, predictions)
         return rows
 
-    with Path(folder.path, "predictions.jsonl").open("w", buffering=1) as predictions:
+    partial = Path(folder.path, "predictions.partial")  # earlier results stand until these are whole
+    with partial.open("w", buffering=1) as predictions:
         rows = run_to_end(run(predictions))
+    (folder / "results.json").remove()
+    partial.replace(partial.with_suffix(".jsonl"))
     order = [each.task for each in sets]
     rows.sort(key=lambda row: order.index(row["task"]))
     (folder / "results.md").write_bytes(f"{results.table(rows)}\n".encode())
@@ -133,7 +129,7 @@ def _plan(config: Config, study: Study, sets: Sequence[Problems]) -> tuple[Confi
     elif not has_tools:
         keys = (key for trial in acting for key in default_tools(TASKS[trial.set.task]))
         config = replace(config, tools=config.tools or dict.fromkeys(keys, ToolConfig()))
-    elif not study.own_tools:
+    elif taught and not study.own_tools:
         config = with_taught_tools(config, taught)
     Judge(unloaded_runtime(config), config, taught, "").check_room(trials)
     return config, taught, trials

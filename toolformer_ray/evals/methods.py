@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
+from toolformer_ray.answers import normalized
 from toolformer_ray.chains.demonstrations import Demonstration, built_in, claim_question, parse_demonstration
 from toolformer_ray.chains.dialects import TextDialect
 from toolformer_ray.chains.loop import Loop, Trace, loop_for
@@ -13,7 +14,7 @@ from toolformer_ray.config.chains import ChainsConfig
 from toolformer_ray.engines.base import derive_seed
 from toolformer_ray.errors import UserError, nearest
 from toolformer_ray.evals.items import Item, Prediction
-from toolformer_ray.evals.metrics import normalized, without_calls
+from toolformer_ray.evals.metrics import without_calls
 from toolformer_ray.evals.tasks import Task
 from toolformer_ray.funnel import Drop
 from toolformer_ray.infer.decoding import Decoder
@@ -71,7 +72,7 @@ def _toolformer(runtime: Runtime, config: Config, task: Task, taught: Taught | N
         made = await decoder.decode(task.prompt(item), {"date": item.date})
         return Prediction(made.text, without_calls(made.plain), made.calls)
 
-    return Solver(lambda item: runtime.encode_prompt(task.prompt(item)), task.max_tokens, solve)
+    return Solver(lambda item: runtime.encoder.sequence(task.prompt(item)), task.max_tokens, solve)
 
 
 def _question(task: Task, item: Item) -> str:
@@ -90,7 +91,7 @@ def _pal(runtime: Runtime, task: Task) -> Solver:
     running = asyncio.Semaphore(2)  # the limit on time is by the clock
 
     def prompt(item: Item) -> list[int]:
-        return runtime.encode_prompt(shown + opening(_question(task, item)))
+        return runtime.encoder.sequence(shown + opening(_question(task, item)))
 
     async def solve(item: Item) -> Prediction:
         stop = f"# {QUESTION}"

@@ -1,15 +1,13 @@
 """When an answer is right, by the rules of the two papers."""
 
 import re
-import string
 import unicodedata
 from collections.abc import Sequence
 from decimal import ROUND_HALF_UP, Decimal
 
+from toolformer_ray.answers import NUMBER, value
 from toolformer_ray.calls import CALL
 
-_DIGITS = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<!\w)\.\d+"
-NUMBER = re.compile(rf"(?:(?<![\w)])-)?(?:{_DIGITS})")
 _WORD = re.compile(r"\d+(?:[.,]\d+)+|[^\W_]+")
 _CUT_CALL = re.compile(r"\[\w+\([^\]\n]*")
 
@@ -17,10 +15,6 @@ _CUT_CALL = re.compile(r"\[\w+\([^\]\n]*")
 def without_calls(text: str) -> str:
     """Also one that the model only imitated, or never closed: its operands are no answer."""
     return _CUT_CALL.sub("", CALL.sub("", text))
-
-
-def value(number: str) -> Decimal:
-    return Decimal(number.replace(",", ""))
 
 
 def predicted_number(text: str) -> Decimal | None:
@@ -48,19 +42,6 @@ def within_first_words(count: int, text: str, answers: Sequence[str]) -> bool:
     """Whole words, whatever their case and the punctuation around them: "art" is not in "Bart"."""
     head = _words(" ".join([word for word in text.split() if _WORD.search(word)][:count]))
     return any(gold and f" {gold} " in f" {head} " for gold in map(_words, answers))
-
-
-def normalized(text: str) -> str:
-    """HotpotQA's form: lower case, without punctuation and articles. A number is its value."""
-    line = text.strip().partition("\n")[0].strip()
-    if NUMBER.fullmatch(bare := line.removeprefix("$").removesuffix(".")):
-        return f"{value(bare).normalize():f}"
-    words = line.lower().translate(str.maketrans("", "", string.punctuation)).split()
-    return " ".join([word for word in words if word not in ("a", "an", "the")] or words)
-
-
-def exact_match(text: str, answers: Sequence[str]) -> bool:
-    return bool(said := normalized(text)) and said in map(normalized, answers)
 
 
 def interval(right: int, count: int) -> tuple[float, float]:

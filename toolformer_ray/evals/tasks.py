@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from toolformer_ray.answers import exact_match
 from toolformer_ray.errors import UserError, nearest
 from toolformer_ray.evals import metrics, readers
 from toolformer_ray.evals.files import files_of
@@ -83,8 +84,8 @@ TASKS = {
     "templama": replace(_CLOZE, read=readers.templama, patterns=("test.json",)),
     "dateset": replace(_CLOZE, prompt=_answer, kind="dates", blank=""),
     "gsm8k": replace(_MATH, read=readers.gsm8k, patterns=("test.jsonl",), method="react"),
-    "hotpotqa": Task(readers.hotpotqa, ("*dev*.json",), _answer, metrics.exact_match, 24, method="react"),
-    "fever": Task(readers.fever, ("*dev.jsonl",), _claim, metrics.exact_match, 12, "claims", method="react"),
+    "hotpotqa": Task(readers.hotpotqa, ("*dev*.json",), _answer, exact_match, 24, method="react"),
+    "fever": Task(readers.fever, ("*dev.jsonl",), _claim, exact_match, 12, "claims", method="react"),
 }
 
 

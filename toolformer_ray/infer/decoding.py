@@ -11,7 +11,7 @@ from typing import Any
 
 from toolformer_ray.calls import CALL_STOPS, MARKER, NAME, Call, written_call
 from toolformer_ray.config.decoding import DecodingConfig
-from toolformer_ray.engines.base import Continuation
+from toolformer_ray.engines.base import Continuation, ending_logprob
 from toolformer_ray.infer.runtime import Runtime
 
 _LONG_NAME = "WikiSearch"  # a tool that is switched off must be recognised too
@@ -50,7 +50,7 @@ class Decoder:
         self._name_tokens = 1 + max(len(encoder.encode(f"{name}(")) for name in (*runtime.tools, _LONG_NAME))
 
     async def decode(self, prompt: str, fields: Mapping[str, Any]) -> Generation:
-        draft = _Draft(self._runtime.encode_prompt(prompt), fields)
+        draft = _Draft(self._runtime.encoder.sequence(prompt), fields)
         start, size = len(draft.context), 1
         while (room := min(self._settings.max_tokens - len(draft.words), self._room(draft.context))) > 0:
             asked = min(size if self._may_call(draft) else _LONGEST_RUN if self._guarded else room, room)
@@ -106,9 +106,7 @@ class Decoder:
             return None
         logprob = top[first]
         if rest:
-            tokens = [*draft.context, *self._marker]
-            rows = await self._runtime.engine.logprobs(tokens, len(tokens) - len(rest), [[each] for each in rest])
-            logprob += sum(row[0] for row in rows)
+            logprob += await ending_logprob(self._runtime.engine, [*draft.context, first], rest)
         return sum(value > logprob for token, value in top.items() if token != first)
 
     async def _name(self, draft: _Draft) -> tuple[str, list[int]] | None:

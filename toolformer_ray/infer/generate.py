@@ -7,11 +7,12 @@ from functools import partial
 from typing import Any
 
 from toolformer_ray.chains.loop import OCCURRENCE, PAGE, Loop, loop_for
+from toolformer_ray.concurrency import map_in_flight, run_to_end
 from toolformer_ray.config import Config
 from toolformer_ray.engines.models import check_model
 from toolformer_ray.errors import UserError
 from toolformer_ray.infer.decoding import Decoder, Generation
-from toolformer_ray.infer.runtime import in_flight, map_in_flight, open_runtime, run_to_end, with_taught_tools
+from toolformer_ray.infer.runtime import in_flight, open_runtime, with_taught_tools
 from toolformer_ray.taught import read_taught
 from toolformer_ray.toolbox.call import iso_date
 from toolformer_ray.traces import render
@@ -41,7 +42,9 @@ def generate(
                 if missing := [name for name in tool.fields if name not in (*document, *(PAGE, OCCURRENCE) * traces)]:
                     raise UserError(f"{tool.name} reads the field {missing[0]}; give it as --field {missing[0]}=VALUE")
             for number, prompt in enumerate(prompts, 1):
-                runtime.check_room(f"prompt {number}", len(runtime.encode_prompt(prompt)), config.decoding.max_tokens)
+                runtime.check_room(
+                    f"prompt {number}", len(runtime.encoder.sequence(prompt)), config.decoding.max_tokens
+                )
             if traces:
                 work = partial(_answer, loop_for(runtime, config, (), claims=False), fields=document)
             else:

@@ -1,13 +1,11 @@
 """A loaded model with its tools, and the way to run many prompts on it."""
 
-import asyncio
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any
 
 from toolformer_ray.config import Config
 from toolformer_ray.config.tools import ToolConfig
@@ -21,9 +19,6 @@ from toolformer_ray.toolbox.loading import load_tools
 from toolformer_ray.toolbox.outcome import Executor, Outcome, Request
 from toolformer_ray.toolspec import Tool
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 
 @dataclass(frozen=True)
 class Runtime:
@@ -31,9 +26,6 @@ class Runtime:
     encoder: Encoder
     tools: Mapping[str, Tool]  # by `Tool.name`
     executor: Executor
-
-    def encode_prompt(self, text: str) -> list[int]:
-        return [self.encoder.start_id, *self.encoder.encode(text)]
 
     def request(self, tool: str, input: str, fields: Mapping[str, Any]) -> Request:
         return Request(input, {name: fields.get(name) for name in self.tools[tool].fields})
@@ -49,10 +41,10 @@ class Runtime:
             )
 
 
-def with_taught_tools(config: Config, taught: Taught | None) -> Config:
+def with_taught_tools(config: Config, taught: Taught) -> Config:
     """The tools that the model learned, each with the settings that the user's own config has for it."""
     tools = {}
-    for tool in taught["tools"] if taught else ():
+    for tool in taught["tools"]:
         entry = config.tools.get(tool["key"], ToolConfig())
         if tool["configured"] and not (entry.source or entry.mcp or entry.options):
             raise UserError(
@@ -60,17 +52,17 @@ def with_taught_tools(config: Config, taught: Taught | None) -> Config:
                 "code to run; give that file with --config, choose tools with --tools, or use --no-tools"
             )
         tools[tool["key"]] = entry
-    index = taught and taught.get("index")
+    index = taught.get("index")
     return replace(config, tools=tools, index=config.index or (index if index and os.path.isdir(index) else None))
 
 
 @asynccontextmanager
-async def open_runtime(config: Config) -> AsyncIterator[Runtime]:
+async def open_runtime(config: Config, *, strict: bool = False) -> AsyncIterator[Runtime]:
     """The tools start first, since they fail sooner."""
     from toolformer_ray.cluster.hosted import hosted_tools
 
     tools = load_tools(config) if config.tools else {}
-    async with hosted_tools(config, tools) as executor:
+    async with hosted_tools(config, tools, strict=strict) as executor:
         engine = await open_engine(config)
         try:
             encoder = Encoder.load(config.model, config.revision)
@@ -95,32 +87,3 @@ def in_flight(config: Config) -> int:
     import torch
 
     return 512 if torch.cuda.is_available() else 48
-
-
-async def map_in_flight(work: Callable[[T], Awaitable[R]], items: Sequence[T], most: int) -> list[R]:
-    results: dict[int, R] = {}
-    waiting = iter(enumerate(items))
-
-    async def drain() -> None:
-        for number, item in waiting:
-            results[number] = await work(item)
-
-    lanes = [asyncio.create_task(drain()) for _ in range(min(most, len(items)))]
-    try:
-        await asyncio.gather(*lanes)
-    finally:
-        for lane in lanes:
-            lane.cancel()
-    return [results[number] for number in range(len(items))]
-
-
-def run_to_end(work: Coroutine[Any, Any, R]) -> R:
-    """`asyncio.run`, also from a notebook, whose own loop is already running."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(asyncio.run, work).result()
-    return asyncio.run(work)

@@ -8,13 +8,11 @@ from typing import Any
 from toolformer_ray.calls import CALL, NAME
 from toolformer_ray.config import Config
 from toolformer_ray.config.tools import ToolConfig
-from toolformer_ray.errors import ToolformerError, UserError, nearest
-from toolformer_ray.plugins import load_object
+from toolformer_ray.errors import ToolformerError, UserError, nearest, quote
+from toolformer_ray.plugins import ENTRY_POINT_GROUP, load_object
 from toolformer_ray.run_record import ToolRecord
 from toolformer_ray.toolbox.arguments import InvalidArguments, parse_arguments
 from toolformer_ray.toolspec import Settings, Tool
-
-ENTRY_POINT_GROUP = "toolformer_ray.tools"
 
 
 def installed_tools() -> list[str]:
@@ -39,7 +37,7 @@ def load_tool(config: Config, key: str) -> Tool:
     except ToolformerError:
         raise
     except Exception as error:
-        raise UserError(f"the tool {key} does not load: {type(error).__name__}: {error}") from error
+        raise UserError(f"the tool {key} does not load: {quote(error, kind=True)}") from error
     overrides = {each.name: getattr(entry, each.name, None) for each in fields(Settings)}
     settings = replace(tool.settings, **{name: value for name, value in overrides.items() if value is not None})
     tool = replace(

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
@@ -16,10 +16,12 @@ from mcp.client.streamable_http import streamable_http_client
 
 from toolformer_ray.config.tools import McpConfig
 from toolformer_ray.errors import SetupError
+from toolformer_ray.redact import is_secret_name
 
 T = TypeVar("T")
 
 MIN_SECRET_CHARS = 6  # a shorter value is a switch such as DEBUG=1, and hiding it would garble results
+KEY_CHARS = 16  # a run of this many is taken for a key, whatever its name
 
 
 class Connection:
@@ -30,11 +32,7 @@ class Connection:
         if missing := [name for name in config.variables if not os.environ.get(name, "").strip()]:
             raise SetupError(f"the MCP tool {config.tool} needs the environment variable {missing[0]}; export it")
         self._values = {name: os.environ[name].strip() for name in config.variables}
-        secrets = {part for value in self._values.values() for part in (value, *value.split())}
-        if config.url_env:
-            url = urlsplit(self._values[config.url_env])
-            secrets |= {url.password or "", *url.path.split("/"), *(value for _, value in parse_qsl(url.query))}
-        self._secrets = sorted((each for each in secrets if len(each) >= MIN_SECRET_CHARS), key=len, reverse=True)
+        self._values_by_length, self._secrets = _hidden_values(config, self._values)
         self._stack = ExitStack()
         self._session: tuple[BlockingPortal, Client] | None = None
         for library in ("mcp", "httpx2", "httpcore2"):  # they log URLs and whatever the server says
@@ -56,8 +54,9 @@ class Connection:
         self.close()
         raise SetupError(f"the MCP server of {self._config.tool} {cause}")  # unchained: the cause may quote a secret
 
-    def redact(self, text: str) -> str:
-        for secret in self._secrets:
+    def redact(self, text: str, *, error: bool = True) -> str:
+        """An error loses every value. A result is training text, so it keeps a plain one such as `SITE=Lisbon`."""
+        for secret in self._values_by_length if error else self._secrets:
             text = text.replace(secret, "***")
         return text
 
@@ -91,3 +90,20 @@ class Connection:
             return f"gave no answer in {self._config.timeout:g} s; check the server, or raise mcp.timeout"
         remedy = "run its command by hand to see what it prints" if self._config.command else "check its URL and token"
         return self.redact(f"failed ({type(error).__name__}: {error}); {remedy}")
+
+
+def _hidden_values(config: McpConfig, values: Mapping[str, str]) -> tuple[list[str], list[str]]:
+    """Every value and part of one, and those of them that are credentials. The longest come first."""
+    sent = {config.token_env, *config.header_env.values()}
+    parts = [
+        (part, name in sent or is_secret_name(name))
+        for name, value in values.items()
+        for part in (value, *value.split())
+    ]
+    if config.url_env:
+        url = urlsplit(values[config.url_env])
+        parts += [(url.password or "", True), *((part, False) for part in url.path.split("/"))]
+        parts += [(value, is_secret_name(name)) for name, value in parse_qsl(url.query)]
+    parts = sorted((each for each in parts if len(each[0]) >= MIN_SECRET_CHARS), key=lambda each: -len(each[0]))
+    secrets = [part for part, named in parts if named or (len(part) >= KEY_CHARS and " " not in part)]
+    return [part for part, _ in parts], secrets

@@ -60,7 +60,7 @@ class _Server:
         # The SDK's servers send a function's None as no content and {"result": null}.
         if not text and result.structured_content not in (None, {}, {"result": None}, {"result": []}, {"result": ""}):
             text = json.dumps(result.structured_content, ensure_ascii=False)
-        text = self._connection.redact(text)
+        text = self._connection.redact(text, error=bool(result.is_error))
         if result.is_error:
             raise RunError(text or "the MCP server reported an error")
         return text or None

@@ -6,8 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
 from toolformer_ray.calls import Call, safe_result
-from toolformer_ray.dataset.redact import without_secrets
-from toolformer_ray.errors import SetupError, ToolformerError
+from toolformer_ray.errors import SetupError, ToolformerError, quote
 from toolformer_ray.funnel import Drop
 from toolformer_ray.toolbox.arguments import InvalidArguments, parse_arguments
 from toolformer_ray.toolbox.outcome import Outcome, Request
@@ -24,7 +23,7 @@ class OpenTool:
         except ToolformerError:
             raise
         except Exception as error:
-            raise SetupError(f"{tool.name} could not start: {_describe(error)}") from error
+            raise SetupError(f"{tool.name} could not start: {quote(error, kind=True)}") from error
 
     def run(self, requests: Sequence[Request]) -> list[Outcome]:
         outcomes: dict[int, Outcome] = {}
@@ -74,7 +73,7 @@ class OpenTool:
                 return [self._invoke([arguments])[0] for arguments in batch]
             if isinstance(error, InvalidArguments):
                 return [Outcome(drop=Drop.INVALID_ARGUMENTS, error=str(error))] * len(batch)
-            return [Outcome(drop=Drop.TOOL_FAILED, error=_describe(error))] * len(batch)
+            return [Outcome(drop=Drop.TOOL_FAILED, error=quote(error, kind=True))] * len(batch)
 
 
 class LocalExecutor:
@@ -120,9 +119,3 @@ class LocalExecutor:
 def _outcome(result: str | None) -> Outcome:
     safe = "" if result is None else safe_result(str(result))
     return Outcome(result=safe) if safe else Outcome(drop=Drop.NO_RESULT)
-
-
-def _describe(error: Exception) -> str:
-    kind = "" if isinstance(error, ToolformerError) else f"{type(error).__name__}: "
-    # A client library's message often quotes its URL, and the loop shows this text to a model and saves it.
-    return without_secrets(" ".join(f"{kind}{error}".split()))[:500]

@@ -7,7 +7,6 @@ from itertools import islice
 import pyarrow as pa
 import xxhash
 
-from toolformer_ray.calls import remove_spans
 from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.dataset.examples import Example, cut_document
 from toolformer_ray.dataset.formats import Row
@@ -53,12 +52,13 @@ def write_examples(
 
 def examples_of(row: Row, settings: FinetuneConfig, encoder: Encoder) -> list[Example]:
     """The last ends with the end-of-text token, so that the model keeps knowing when to stop."""
-    text, calls = row["text"], row["calls"]
-    if not settings.calls:
-        text, calls = remove_spans(text, ((call["start"], call["end"]) for call in calls)), []
     try:
         examples = cut_document(
-            text, calls, encoder, max_tokens=settings.max_tokens - 1, mask_results=settings.mask_results
+            row,
+            encoder,
+            max_tokens=settings.max_tokens - 1,
+            mask_results=settings.mask_results,
+            with_calls=settings.calls,
         )
     except UserError as error:
         raise UserError(f"document {row['id']!r}: {error}") from None

@@ -2,17 +2,18 @@
 
 import json
 import logging
+import os
 from dataclasses import asdict, replace
 from typing import Any
 
-from toolformer_ray.cluster.folder import locked
 from toolformer_ray.config import Config
 from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.dataset.manifest import Manifest, is_chains, read_intact_manifest
 from toolformer_ray.engines.models import model_context, pin_model
 from toolformer_ray.errors import UserError
+from toolformer_ray.folders import check_job_folder, locked
 from toolformer_ray.storage import Location
-from toolformer_ray.taught import FORMAT_VERSION, TAUGHT, WORK, Taught
+from toolformer_ray.taught import BEGUN, FORMAT_VERSION, TAUGHT, WORK, Taught
 from toolformer_ray.tokens import Encoder
 from toolformer_ray.train import folder
 from toolformer_ray.train.examples import write_examples
@@ -29,7 +30,7 @@ def finetune(config: Config) -> Taught:
         raise UserError("the job has no folder for its checkpoint; give --out CHECKPOINT")
     run, out = Location.of(config.out), Location.of(config.finetune.out)
     manifest = read_intact_manifest(run)
-    folder.check_folder(out)
+    check_job_folder(out, WORK, (TAUGHT, BEGUN), "checkpoint of `toolformer finetune`")
     with locked(out):
         settings = _resolved(config.finetune, manifest, folder.recorded_job(out))
         folder.check_job(out, _job(settings, config.seed, manifest), settings)
@@ -46,9 +47,14 @@ def _resolved(settings: FinetuneConfig, manifest: Manifest, recorded: dict[str, 
         revision = settings.revision or recorded["finetune"]["revision"]
         settings = replace(settings, workers=settings.workers or recorded["finetune"]["workers"])
     rate = settings.learning_rate or (3e-4 if settings.lora else 5e-5)
-    return replace(
-        settings, model=model, revision=pin_model(Config(model=model, revision=revision)), learning_rate=rate
-    )
+    pinned = pin_model(Config(model=model, revision=revision))
+    if (
+        not (settings.model or settings.revision or recorded)
+        and revision not in (None, pinned)
+        and os.path.isdir(model)
+    ):
+        raise UserError(f"{model} has changed since it scored this run; to tune it all the same, give --model {model}")
+    return replace(settings, model=model, revision=pinned, learning_rate=rate)
 
 
 def _job(settings: FinetuneConfig, seed: int, manifest: Manifest) -> dict[str, Any]:

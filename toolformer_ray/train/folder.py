@@ -3,25 +3,14 @@
 import json
 from typing import Any
 
-from toolformer_ray.cluster.folder import check_lasting, visible
 from toolformer_ray.cluster.resume import changes
 from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.errors import UserError
+from toolformer_ray.folders import visible
 from toolformer_ray.storage import Location
 from toolformer_ray.taught import BEGUN, TAUGHT, WORK, Taught, parse_taught
 
 CHECKPOINTS = "checkpoints"
-
-
-def check_folder(out: Location) -> None:
-    check_lasting(out)
-    names = visible(out)
-    if names == [WORK] and not visible(out / WORK):  # a job died before its first write
-        return
-    if names and not (out / TAUGHT).exists() and not (out / BEGUN).exists():
-        raise UserError(
-            f"{out} holds {names[0]} and is no checkpoint of `toolformer finetune`; give --out a new folder"
-        )
 
 
 def finished(out: Location) -> Taught | None:

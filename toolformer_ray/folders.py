@@ -1,0 +1,88 @@
+"""Guards for the folder that a command writes to. Each command takes a new or empty one, or one of its own."""
+
+import fcntl
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from toolformer_ray.errors import UserError
+from toolformer_ray.storage import Location
+
+log = logging.getLogger(__name__)
+
+REFILTERED, EXPORTED, EVALUATED = ".refiltered", ".exported", ".evaluated"
+
+
+def _real(location: Location) -> tuple[str, str]:
+    return (
+        location.fs.type_name,
+        f"{os.path.realpath(location.path) if location.is_local else location.path.rstrip('/')}/",
+    )
+
+
+def _overlaps(out: Location, source: Location) -> bool:
+    (out_kind, out_path), (source_kind, source_path) = _real(out), _real(source)
+    inside = out_path.startswith((f"{source_path}data/", f"{source_path}shards/"))
+    return out_kind == source_kind and (out_path == source_path or inside)
+
+
+def claim(out: Location, source: Location | None, marker: str, content: bytes) -> None:
+    """Takes a new or empty folder, or one whose marker says that the same kind of command made it."""
+    if source and _overlaps(out, source):
+        raise UserError(f"--out {out} would write over the run that is being read; choose a new folder")
+    if out.info().is_file:
+        raise UserError(f"--out {out} is a file; choose a new folder")
+    if (out / marker).exists() and (out / marker).read_bytes() == content:
+        return
+    # A hidden file that starts with the marker's name is what a kill leaves of writing it.
+    if any(not info.base_name.startswith(f".{marker}.") for info in out.children()):
+        raise UserError(f"--out {out} already holds other files; choose a new or empty folder")
+    try:
+        (out / marker).write_bytes(content)
+    except OSError as error:
+        raise UserError(f"cannot write to --out {out} ({error}); choose another folder") from None
+
+
+def check_job_folder(out: Location, work: str, markers: tuple[str, ...], what: str) -> None:
+    """That it will outlive the job, and is empty or holds one of `markers`. A job first writes under `work`."""
+    if out.info().is_file:
+        raise UserError(f"{out} is a file; give --out a new or empty folder")
+    if out.is_local and "/runtime_resources/working_dir_files/" in out.path:
+        raise UserError(
+            f"{out} is inside the job's working_dir, which Ray deletes when the job ends; "
+            "give --out an absolute path that every node sees, or a URI"
+        )
+    names = visible(out)
+    if names == [work] and not visible(out / work):  # a job died before its first write
+        return
+    if names and not any((out / marker).exists() for marker in markers):
+        raise UserError(f"{out} holds {names[0]} and is no {what}; give --out a new or empty folder")
+
+
+@contextmanager
+def locked(run: Location) -> Iterator[None]:
+    """A second driver waits its turn. The kernel holds the lock, so a dead driver's is gone.
+
+    Where there are no locks two drivers waste work and spoil nothing: a shard is written whole, and only once.
+    """
+    if not run.is_local:
+        yield
+        return
+    os.makedirs(run.path, exist_ok=True)
+    descriptor = os.open(run.path, os.O_RDONLY)
+    try:
+        with suppress(OSError):
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                log.warning("waiting for the other driver that is working on %s", run)
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def visible(folder: Location) -> list[str]:
+    names = (info.base_name for info in folder.children())
+    return sorted(name for name in names if not name.startswith(".") and name != "lost+found")
