@@ -1,7 +1,8 @@
 """The filter's `encode`: no special token, no dummy prefix, and `<|endoftext|>` in a text is plain text."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,6 +11,8 @@ from toolformer_ray.errors import UserError
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
+
+Encoded = tuple[list[int], list[tuple[int, int]]]
 
 _PLAIN_CLASSES = ("PreTrainedTokenizerFast", "TokenizersBackend")
 
@@ -41,7 +44,14 @@ class Encoder:
         self.start_id, self.end_id = start_id, end_id
 
     @classmethod
-    def load(cls, model: str, revision: str | None = None) -> Self:
+    def load(cls, model: str, revision: str | None = None) -> "Encoder":
+        """A command asks several times, and each load takes half a second. A folder that has changed is read again."""
+        files = (file for file in Path(model).glob("*") if file.is_file())
+        return cls._load(model, revision, frozenset((file.resolve(), file.stat().st_mtime_ns) for file in files))
+
+    @classmethod
+    @lru_cache(maxsize=2)
+    def _load(cls, model: str, revision: str | None, stamps: object) -> Self:
         if encoder := cls._from_plain_folder(Path(model)):
             return encoder
         from transformers import AutoTokenizer
@@ -75,10 +85,14 @@ class Encoder:
         """The ids of a sequence that begins with `text`."""
         return [self.start_id, *self.encode(text)]
 
-    def encode_with_offsets(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
+    def encode_with_offsets(self, text: str) -> Encoded:
         """Ids, and each one's (start, end) in code points. The bytes of one character share its offsets."""
         encoding = self._tokenizer.encode(text, add_special_tokens=False)
         return encoding.ids, encoding.offsets
+
+    def encode_many(self, texts: list[str]) -> Iterator[Encoded]:
+        """`encode_with_offsets` of each, on all cores."""
+        return ((each.ids, each.offsets) for each in self._tokenizer.encode_batch(texts, add_special_tokens=False))
 
     def marker(self, name: str = "Tool") -> list[int]:
         """The tokens that open a call of this tool. Some tokenizers join the bracket to the name."""

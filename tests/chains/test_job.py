@@ -12,7 +12,7 @@ from datasets import load_dataset
 from tests.scripted import engine_of
 from toolformer_ray import UserError, api
 from toolformer_ray.chains.questions import answers_of, for_questions
-from toolformer_ray.dataset.examples import cut_document
+from toolformer_ray.dataset.examples import cut_documents
 from toolformer_ray.records import Document
 from toolformer_ray.tokens import Encoder
 
@@ -149,7 +149,7 @@ def test_questions_without_answers_are_refused(tmp_path, tokenizer_folder):
 
 def test_the_control_does_not_learn_the_question_either(run, tokenizer_folder):
     encoder = Encoder.load(tokenizer_folder)
-    (example,) = cut_document(rows_of(run, "0")[0], encoder, max_tokens=999, mask_results=True, with_calls=False)
+    ((_, (example,)),) = cut_documents(rows_of(run, "0"), encoder, max_tokens=999, mask_results=True, with_calls=False)
     learned = encoder.decode([label for label in example["labels"] if label >= 0])
     assert learned == "\nThought: I need the year.\nAction:\nAnswer: 33"
 

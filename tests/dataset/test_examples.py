@@ -3,9 +3,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolformer_ray.calls import Call, insert_calls
-from toolformer_ray.dataset.examples import IGNORED, cut_document
+from toolformer_ray.dataset.examples import IGNORED, cut_documents
 from toolformer_ray.errors import UserError
 from toolformer_ray.tokens import Encoder
+
+
+def cut_document(row, encoder, **settings):
+    ((_, examples),) = cut_documents([{"id": "a", **row}], encoder, **settings)
+    return examples
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from toolformer_ray.cli import dataset, jobs, models, tools
+from toolformer_ray.collector import collect_seldom
 from toolformer_ray.errors import ToolformerError, quote
 
 
@@ -20,6 +21,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    collect_seldom()
     logger = logging.getLogger("toolformer_ray")
     logger.handlers = [logging.StreamHandler()]
     logger.setLevel(logging.INFO)

@@ -22,6 +22,7 @@ LOOPBACK = {
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or, under `uv run`, each worker rebuilds the environment
 }
+_PLAIN_LOG = {"RAY_DISABLE_WORKER_LOG_PREFIX": "1", "RAY_DEDUP_LOGS": "0"}  # one machine's lines need no label
 
 _token = secrets.token_hex(32)  # one a process, as Ray keeps the first that it reads
 
@@ -41,7 +42,7 @@ def ray_session(address: str | None, runtime_env: dict[str, Any] | None = None) 
 
 
 def _start(stack: ExitStack) -> None:
-    _set_environment(stack, LOOPBACK | {"RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _token)})
+    _set_environment(stack, LOOPBACK | _PLAIN_LOG | {"RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _token)})
     import ray
     from ray._private import node, ray_constants
 

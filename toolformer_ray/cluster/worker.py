@@ -14,6 +14,7 @@ from toolformer_ray.cluster.executor import PoolExecutor
 from toolformer_ray.cluster.nodes import check_paths, use_cores
 from toolformer_ray.cluster.spec import JobSpec, MethodFactory, Pulse, Report, Task, ToolSpec
 from toolformer_ray.cluster.tool_host import ToolHost
+from toolformer_ray.collector import collect_seldom
 from toolformer_ray.config import Config
 from toolformer_ray.engines.choice import open_engine
 from toolformer_ray.errors import RunError, SetupError, ToolformerError, quote
@@ -35,6 +36,7 @@ class Worker:
     """Expected errors are returned rather than raised, which Ray would wrap in a traceback."""
 
     def __init__(self, job: JobSpec, tools: Sequence[ToolSpec], actors: Mapping[str, Sequence[Any]]) -> None:
+        collect_seldom()
         self._job = job
         self._gpu_shares = sum(tool.num_gpus for tool in tools if tool.shares_gpu)
         self._guests = {tool.name: ToolHost(job, tool) for tool in tools if tool.shares_gpu}

@@ -5,19 +5,21 @@ example may start by repeating the end of the one before it; the repeat has no l
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from toolformer_ray.calls import source_text
+from toolformer_ray.dataset.formats import Row, naming
 from toolformer_ray.dataset.schema import is_trace
 from toolformer_ray.errors import UserError
 from toolformer_ray.evidence import MAX_WEIGHTED_TOKENS
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.tokens import Encoded, Encoder
 
 IGNORED = -100  # the label that PyTorch's cross-entropy skips
 
+_BATCH_CHARACTERS = 500_000
 _WORD_TOKENS = 16  # how far a cut moves back to fall between words
 
 
@@ -36,22 +38,45 @@ class _Need:
     last: int
 
 
-def cut_document(
-    row: Mapping[str, Any], encoder: Encoder, *, max_tokens: int, mask_results: bool, with_calls: bool = True
-) -> list[Example]:
-    """Every example starts with the token that the filter's sequences start with."""
+def cut_documents(
+    rows: Iterable[Row], encoder: Encoder, *, max_tokens: int, mask_results: bool, with_calls: bool = True
+) -> Iterator[tuple[Row, list[Example]]]:
+    """Each row with its examples. Every example starts with the token that the filter's sequences start with."""
     if max_tokens < 2:
         raise UserError(f"--max-tokens is {max_tokens}; an example needs at least 2")
-    text, calls = (row["text"], row["calls"]) if with_calls else (source_text(row), [])
-    ids, offsets = encoder.encode_with_offsets(text)
+    for batch in _batches(rows):
+        shown = batch if with_calls else [{"text": source_text(row), "calls": []} for row in batch]
+        for row, each, encoded in zip(batch, shown, encoder.encode_many([each["text"] for each in shown]), strict=True):
+            # A trace's question is given, not learned.
+            given = row["text"].rindex("\n", 0, row["calls"][0]["start"]) if is_trace(row["calls"]) else 0
+            with naming(row):
+                examples = _cut(each, encoded, given, encoder.start_id, max_tokens, mask_results)
+            yield row, examples
+
+
+def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    batch, size = [], 0
+    for row in rows:
+        batch.append(row)
+        size += len(row["text"])
+        if size >= _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+def _cut(row: Row, encoded: Encoded, given: int, start_id: int, max_tokens: int, mask_results: bool) -> list[Example]:
+    """The first `given` characters get no labels."""
+    text, calls = row["text"], row["calls"]
+    ids, offsets = encoded
     starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
 
     def tokens_over(start: int, end: int) -> tuple[int, int]:
         return bisect_right(ends, start), bisect_left(starts, end)
 
     labels = list(ids)
-    if is_trace(row["calls"]):  # a trace's question is given, not learned
-        first, last = tokens_over(0, text.rindex("\n", 0, row["calls"][0]["start"]))
+    if given:
+        first, last = tokens_over(0, given)
         labels[first:last] = [IGNORED] * (last - first)
     if mask_results:
         for call in calls:
@@ -70,7 +95,7 @@ def cut_document(
     needs = [_need(span, window, spans, room) for span, window in zip(spans, windows, strict=True)]
     starts_word = [text[start : start + 1].isspace() for start in starts] if len(ids) > room else []
     return [
-        Example(input_ids=[encoder.start_id, *ids[start:end]], labels=[IGNORED] * (1 + new - start) + labels[new:end])
+        Example(input_ids=[start_id, *ids[start:end]], labels=[IGNORED] * (1 + new - start) + labels[new:end])
         for start, new, end in _cuts(len(ids), needs, starts_word, room)
     ]
 

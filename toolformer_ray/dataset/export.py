@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -12,12 +12,12 @@ import pyarrow as pa
 
 from toolformer_ray.dataset import formats
 from toolformer_ray.dataset.card import CARD, header, unfinished_card
-from toolformer_ray.dataset.examples import cut_document
-from toolformer_ray.dataset.formats import PROMPT, Markers, Row
+from toolformer_ray.dataset.examples import cut_documents
+from toolformer_ray.dataset.formats import PROMPT, Markers, Row, naming
 from toolformer_ray.dataset.manifest import Manifest, checksum, is_chains, read_intact_manifest, read_rows
 from toolformer_ray.dataset.pages import render
 from toolformer_ray.dataset.shards import parquet_writer
-from toolformer_ray.errors import UserError
+from toolformer_ray.errors import UserError, quote
 from toolformer_ray.folders import EXPORTED, claim
 from toolformer_ray.storage import Location
 from toolformer_ray.tokens import Encoder
@@ -33,6 +33,7 @@ MAX_TOKENS = 1024  # the paper's, and where TRL truncates by default
 _EXPORTED_FILE = re.compile(r"(train|validation)-\d+\.(parquet|jsonl)")
 _BATCH_ROWS = 64
 _ROW_GROUP_BYTES = 32 << 20
+_json = json.JSONEncoder(ensure_ascii=False).encode
 
 # As a struct, every turn would have every key and every call every tool's arguments, which breaks chat templates.
 _MESSAGES = pa.schema([("id", pa.string()), ("messages", pa.list_(pa.json_())), ("tools", pa.list_(pa.json_()))])
@@ -41,7 +42,7 @@ _TOKENS = pa.schema([("id", pa.string()), ("input_ids", pa.list_(pa.int32())), (
 
 @dataclass(frozen=True)
 class _Format:
-    convert: Callable[[Row], Iterable[Row]]
+    convert: Callable[[Iterator[Row]], Iterator[Row]]
     schema: pa.Schema | None  # of a Parquet file; None for JSON Lines
     settings: dict[str, object]  # for the card
 
@@ -77,7 +78,7 @@ def export(
         chosen = _tokens(manifest, tokenizer, MAX_TOKENS if max_tokens is None else max_tokens, bool(mask_results))
     elif format == "jsonl":
         markers = Markers(**{name: str(value) for name, value in given.items()})
-        chosen = _Format(lambda row: [formats.with_byte_spans(row, markers)], None, markers._asdict())
+        chosen = _Format(lambda rows: (formats.with_byte_spans(row, markers) for row in rows), None, markers._asdict())
     else:
         chosen = _chat(manifest, PROMPT if prompt is None else prompt, openai=format == "openai")
 
@@ -90,11 +91,14 @@ def _chat(manifest: Manifest, prompt: str, *, openai: bool) -> _Format:
     schemas = formats.tool_schemas(tools)
     schema_texts = [_json(schema) for schema in schemas]
 
-    def convert(row: Row) -> list[Row]:
-        turns = formats.conversation(row, tools, prompt, arguments_as_text=openai)
-        if openai:
-            return [{"messages": turns, "tools": schemas, "parallel_tool_calls": False}]
-        return [{"id": row["id"], "messages": [_json(turn) for turn in turns], "tools": schema_texts}]
+    def convert(rows: Iterator[Row]) -> Iterator[Row]:
+        for row in rows:
+            with naming(row):
+                turns = formats.conversation(row, tools, prompt, arguments_as_text=openai)
+            if openai:
+                yield {"messages": turns, "tools": schemas, "parallel_tool_calls": False}
+            else:
+                yield {"id": row["id"], "messages": [_json(turn) for turn in turns], "tools": schema_texts}
 
     return _Format(convert, None if openai else _MESSAGES, {} if is_chains(manifest) else {"prompt": prompt})
 
@@ -105,12 +109,11 @@ def _tokens(manifest: Manifest, tokenizer: str | None, max_tokens: int, mask_res
     try:
         encoder = Encoder.load(name, revision)
     except (OSError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise UserError(f"cannot load the tokenizer {name} ({cause}); name another with --tokenizer") from None
+        raise UserError(f"cannot load the tokenizer {name} ({quote(error)}); name another with --tokenizer") from None
 
-    def convert(row: Row) -> list[Row]:
-        examples = cut_document(row, encoder, max_tokens=max_tokens, mask_results=mask_results)
-        return [{"id": row["id"], **example} for example in examples]
+    def convert(rows: Iterator[Row]) -> Iterator[Row]:
+        for row, examples in cut_documents(rows, encoder, max_tokens=max_tokens, mask_results=mask_results):
+            yield from ({"id": row["id"], **example} for example in examples)
 
     settings = {"tokenizer": name, "revision": revision, "max_tokens": max_tokens, "mask_results": mask_results}
     return _Format(convert, _TOKENS, dict(settings))
@@ -133,7 +136,7 @@ def _write_folder(
         for entry in manifest["files"]:
             name = entry["path"].removeprefix("data/").removesuffix("parquet") + suffix
             with (target / name).writer() as sink:
-                rows = _converted(source / entry["path"], chosen)
+                rows = chosen.convert(read_rows(source / entry["path"]))
                 written = (
                     _write_lines(sink, rows) if chosen.schema is None else _write_parquet(sink, rows, chosen.schema)
                 )
@@ -146,18 +149,6 @@ def _write_folder(
     body = render("export.md.j2", run=manifest, format=format, settings=chosen.settings, counts=counts)
     (target / CARD).write_bytes(f"{header(patterns, checksums)}\n{body}".encode())
     return dict(counts)
-
-
-def _converted(file: Location, chosen: _Format) -> Iterator[Row]:
-    for row in read_rows(file):
-        try:
-            yield from chosen.convert(row)
-        except UserError as error:
-            raise UserError(f"document {row['id']!r}: {error}") from None
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
 
 
 def _write_lines(sink: pa.NativeFile, rows: Iterator[Row]) -> int:

@@ -1,7 +1,8 @@
 """One row of C* as a conversation with tool calls, and as text with byte spans."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from toolformer_ray.calls import Call
@@ -20,6 +21,15 @@ class Markers(NamedTuple):
     call_start: str = " ["
     arrow: str = " -> "
     call_end: str = "]"
+
+
+@contextmanager
+def naming(row: Row) -> Iterator[None]:
+    """Says which document an error is about."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"document {row['id']!r}: {error}") from None
 
 
 def tool_schemas(tools: Tools) -> list[Row]:

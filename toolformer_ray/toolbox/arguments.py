@@ -16,6 +16,7 @@ from toolformer_ray.calls import is_valid_input
 
 MAX_INPUT_CHARS = 4000
 
+_NO_CONSTRAINT = {"type", "title", "description"}
 _JSON_WORDS = {"true": True, "false": False, "null": None}
 
 
@@ -33,6 +34,8 @@ def parse_arguments(parameters: Mapping[str, Any], input: str) -> dict[str, Any]
         arguments = {}
     elif len(names) == 1 and _is_string(properties[names[0]]):
         arguments = {names[0]: _unquote(input.strip())}
+        if _takes_any_string(parameters, names[0]):  # as most tools do, and validating is most of an export's time
+            return arguments
     else:
         arguments = _literals(names, input)
     _check(parameters, arguments)
@@ -72,6 +75,15 @@ def _check(parameters: Mapping[str, Any], arguments: dict[str, Any]) -> None:
 
 def _is_string(schema: Any) -> bool:
     return isinstance(schema, Mapping) and schema.get("type") == "string"
+
+
+def _takes_any_string(parameters: Mapping[str, Any], name: str) -> bool:
+    return (
+        parameters.keys() <= {*_NO_CONSTRAINT, "properties", "required", "additionalProperties"}
+        and parameters["properties"][name].keys() <= _NO_CONSTRAINT
+        and parameters.get("type", "object") == "object"
+        and set(parameters.get("required", ())) <= {name}
+    )
 
 
 def _unquote(text: str) -> str:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import xxhash
 
 from toolformer_ray.config.finetune import FinetuneConfig
-from toolformer_ray.dataset.examples import Example, cut_document
+from toolformer_ray.dataset.examples import Example, cut_documents
 from toolformer_ray.dataset.formats import Row
 from toolformer_ray.dataset.manifest import Manifest, read_rows
 from toolformer_ray.errors import UserError
@@ -42,30 +42,23 @@ def write_examples(
     count = min(sizes["validation"] or max(1, round(VALIDATION_SHARE * sizes["train"])), MAX_VALIDATION_DOCUMENTS)
     source = rows("validation" if sizes["validation"] else "train")
     held = heapq.nsmallest(count, source, key=lambda row: xxhash.xxh3_64_intdigest(row["id"].encode()))
+    held.sort(key=lambda row: len(row["text"]))  # so that little of a batch is padding
     held_ids = {row["id"] for row in held}
     splits = {"train": (row for row in rows("train") if row["id"] not in held_ids), "validation": iter(held)}
     return {
-        split: _write(folder / f"{split}.arrow", (each for row in its for each in examples_of(row, settings, encoder)))
-        for split, its in splits.items()
+        split: _write(folder / f"{split}.arrow", _examples(its, settings, encoder)) for split, its in splits.items()
     }
 
 
-def examples_of(row: Row, settings: FinetuneConfig, encoder: Encoder) -> list[Example]:
-    """The last ends with the end-of-text token, so that the model keeps knowing when to stop."""
-    try:
-        examples = cut_document(
-            row,
-            encoder,
-            max_tokens=settings.max_tokens - 1,
-            mask_results=settings.mask_results,
-            with_calls=settings.calls,
-        )
-    except UserError as error:
-        raise UserError(f"document {row['id']!r}: {error}") from None
-    if examples and (end_id := encoder.end_id) is not None:
-        examples[-1]["input_ids"].append(end_id)
-        examples[-1]["labels"].append(end_id)
-    return examples
+def _examples(rows: Iterable[Row], settings: FinetuneConfig, encoder: Encoder) -> Iterator[Example]:
+    """A document's last ends with the end-of-text token, so that the model keeps knowing when to stop."""
+    for _, examples in cut_documents(
+        rows, encoder, max_tokens=settings.max_tokens - 1, mask_results=settings.mask_results, with_calls=settings.calls
+    ):
+        if examples and (end_id := encoder.end_id) is not None:
+            examples[-1]["input_ids"].append(end_id)
+            examples[-1]["labels"].append(end_id)
+        yield from examples
 
 
 def _write(file: Location, examples: Iterable[Example]) -> int:

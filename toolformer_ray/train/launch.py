@@ -1,6 +1,7 @@
 """Starts Ray Train's workers, and has the best checkpoint saved."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,6 +13,7 @@ from toolformer_ray.cluster.session import shipped_session
 from toolformer_ray.config import Config, EngineConfig
 from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.errors import RunError, SetupError, UserError
+from toolformer_ray.redact import without_secrets
 from toolformer_ray.storage import Location
 from toolformer_ray.taught import WORK
 from toolformer_ray.train.folder import CHECKPOINTS
@@ -24,6 +26,8 @@ _LOCAL = {
     "NCCL_SOCKET_IFNAME": _LOOPBACK,
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
     "THP_MEM_ALLOC_ENABLE": "1",  # on CPU, an eighth of a step's time is otherwise page faults
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",  # each checkpoint, and the end, waits for the next one
+    "RAY_LOGGER_LEVEL": "warning",
 }
 # Otherwise each line of progress comes twice, among every library's debugging output.
 _QUIET = {"RAY_TRAIN_ENABLE_PRINT_PATCH": "0", "RAY_TRAIN_ENABLE_WORKER_STRUCTURED_LOGGING": "0"}
@@ -57,7 +61,8 @@ class TrainingSession:
                     num_to_keep=1, checkpoint_score_attribute="validation_loss", checkpoint_score_order="min"
                 ),
                 failure_config=ray.train.FailureConfig(max_failures=settings.restarts),
-                logging_config=ray.train.LoggingConfig(log_level="ERROR"),
+                logging_config=ray.train.LoggingConfig(log_level="CRITICAL"),
+                callbacks=[_failure_notice()],
             ),
         )
         try:
@@ -67,21 +72,28 @@ class TrainingSession:
                 f"training failed: {_cause(error)}. The same command resumes from the last checkpoint"
             ) from error
         checkpoint, metrics = min(result.best_checkpoints or (), key=lambda each: each[1]["validation_loss"])
+        try:
+            self._save(settings, checkpoint, out)
+        except (ray.exceptions.RayError, OSError) as error:
+            raise RunError(f"cannot save the model: {_cause(error)}. The same command tries again") from error
+        return metrics
+
+    def _save(self, settings: FinetuneConfig, checkpoint: Any, out: Location) -> None:
+        import ray
+
+        if self.config.cluster.address is None:  # this process has imported transformers already
+            return save_model(settings, checkpoint, out)
         # On a worker's node: a head has neither the memory to merge an adapter nor the disk for a checkpoint.
         saving = ray.remote(save_model).options(
             num_cpus=0, num_gpus=int(self.gpu), resources=self.config.cluster.resources
         )
-        try:
-            ray.get(saving.remote(settings, checkpoint, out))
-        except ray.exceptions.RayError as error:
-            raise RunError(f"cannot save the model: {_cause(error)}. The same command tries again") from error
-        return metrics
+        ray.get(saving.remote(settings, checkpoint, out))
 
 
 def _cause(error: Exception) -> str:
-    if "OutOfMemory" in str(error) or "running low on memory" in str(error):
+    if re.search("OutOfMemory|out of memory|running low on memory", str(error)):
         return "a worker ran out of memory; free some, lower finetune.micro_batch_size, or use --lora"
-    return str(error).strip().rpartition("\n")[2][:400]
+    return without_secrets(str(error).strip().rpartition("\n")[2])[:400].rstrip(".")
 
 
 @contextmanager
@@ -123,3 +135,15 @@ def _trainer_class(local: bool) -> Any:
             return [each for each in callbacks if not (local and "PlacementGroupCleaner" in type(each).__name__)]
 
     return Trainer
+
+
+def _failure_notice() -> Any:
+    """One line, where Ray Train's own log would give every worker's traceback at each restart."""
+    from ray.train import UserCallback
+
+    class Notice(UserCallback):
+        def after_exception(self, run_context: Any, worker_exceptions: dict[int, Exception]) -> None:
+            for rank, error in list(worker_exceptions.items())[:1]:
+                print(f"worker {rank} failed: {_cause(error)}", file=sys.stderr)
+
+    return Notice()

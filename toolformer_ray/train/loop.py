@@ -17,6 +17,7 @@ from transformers import (
     PrinterCallback,
     Trainer,
     TrainerCallback,
+    TrainerState,
     TrainingArguments,
     set_seed,
 )
@@ -34,10 +35,18 @@ def train_on_worker(spec: TrainSpec) -> None:
     with ExitStack() as stack:
         # `as_directory` copies nothing that is local already, and downloads the rest once a node.
         examples = stack.enter_context(ray.train.Checkpoint(spec.examples.path, spec.examples.fs).as_directory())
-        latest = ray.train.get_checkpoint()
+        checkpoint = ray.train.get_checkpoint()
+        latest = checkpoint and stack.enter_context(checkpoint.as_directory())
+        if latest and _is_last(latest):  # the trainer would take one step more
+            return
         trainer = build_trainer(spec, examples, stack.enter_context(tempfile.TemporaryDirectory()))
         trainer.add_callback(_HandOver())
-        trainer.train(resume_from_checkpoint=latest and stack.enter_context(latest.as_directory()))
+        trainer.train(resume_from_checkpoint=latest)
+
+
+def _is_last(checkpoint: str) -> bool:
+    state = TrainerState.load_from_json(os.path.join(checkpoint, "trainer_state.json"))
+    return state.global_step >= state.max_steps
 
 
 def build_trainer(spec: TrainSpec, examples: str, scratch: str) -> Trainer:
@@ -81,7 +90,7 @@ def training_arguments(spec: TrainSpec, scratch: str) -> TrainingArguments:
     return TrainingArguments(
         scratch,
         per_device_train_batch_size=micro,
-        per_device_eval_batch_size=micro,
+        per_device_eval_batch_size=micro if spec.gpu else 4 * micro,  # it keeps no activations
         gradient_accumulation_steps=share // micro,
         learning_rate=settings.learning_rate or 0.0,
         lr_scheduler_type=settings.schedule,
@@ -140,6 +149,7 @@ class _Progress(TrainerCallback):
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if state.global_step >= state.max_steps:  # the last step competes for best too
             control.should_evaluate = control.should_save = True
+            args.save_only_model = True  # nothing resumes from it, and the optimizer is twice the weights
 
     def on_log(self, args: Any, state: Any, control: Any, **details: Any) -> None:
         logs = details["logs"]

@@ -1,7 +1,9 @@
 """What travels to a worker. The driver and Ray Train's controller import this, and so never the trainer."""
 
+import logging
 from dataclasses import dataclass
 
+from toolformer_ray.collector import collect_seldom
 from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.storage import Location
 
@@ -15,6 +17,8 @@ class TrainSpec:
 
 
 def enter_worker(config: dict[str, TrainSpec]) -> None:
+    collect_seldom()
+    logging.getLogger("ray.train").setLevel(logging.CRITICAL)  # the driver reports a failure, once
     from toolformer_ray.train.loop import train_on_worker
 
     train_on_worker(config["spec"])
