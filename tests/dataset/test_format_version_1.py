@@ -1,6 +1,7 @@
-"""Every release must open `stored/version_1`. Never make it again: a new format gets a new folder beside it.
+"""Every release must open the folders in `stored/`. Never make one again: a new format gets a new folder beside it.
 
-`toolformer annotate` made it from `stored/corpus.jsonl` with SmolLM2-135M.
+With SmolLM2-135M, `toolformer annotate` made `version_1` from `corpus.jsonl`, and `toolformer chains` made
+`chains_version_1` from `questions.jsonl`. `checkpoint_version_1` is a tiny random model, tuned on the first.
 """
 
 import shutil
@@ -10,6 +11,7 @@ import datasets
 import pytest
 
 from tests.dataset.runs import edit_first_call, rows_of
+from toolformer_ray import api
 from toolformer_ray.dataset.export import export
 from toolformer_ray.dataset.refilter import refilter
 from toolformer_ray.dataset.report import report
@@ -41,3 +43,24 @@ def test_the_model_still_gives_its_losses_and_exposes_an_edit(tmp_path):
     result = verify(run, rescore=3, engine={"options": {"device": "cpu"}})
     assert (result.rescored, result.problem_count) == (3, 1)
     assert result.largest_difference == pytest.approx(0.05, abs=1e-3)
+
+
+def test_the_chains_run_verifies_refilters_and_exports(tmp_path):
+    run = STORED.with_name("chains_version_1")
+    assert (verify(run).problems, verify(run).calls) == ([], 3)
+    assert refilter(run, tmp_path / "all", threshold=-1000)["tools"]["Calculator"]["kept"] == 4
+    assert export(run, tmp_path / "messages", format="messages") == {"train": 2}
+
+
+@pytest.mark.model
+def test_the_chains_run_resumes_as_finished(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED.parent, tmp_path / "stored"))
+    run, settings = Path("chains_version_1"), {"model": "HuggingFaceTB/SmolLM2-135M", "trace_column": "trace"}
+    before = rows_of(run)
+    assert api.chains("questions.jsonl", out=run, **settings)["traces"]["kept"] == 2
+    assert rows_of(run) == before and not list(run.glob("README-*"))
+
+
+def test_the_checkpoint_decodes():
+    (made,) = api.generate("The orchard has", model=STORED.with_name("checkpoint_version_1"), max_tokens=4)
+    assert made.text == "eeee"

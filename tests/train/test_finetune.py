@@ -20,6 +20,7 @@ from toolformer_ray.dataset.manifest import read_manifest
 from toolformer_ray.storage import Location
 from toolformer_ray.tokens import Encoder
 from toolformer_ray.train.examples import write_examples
+from toolformer_ray.train.launch import _cause
 from toolformer_ray.train.loop import build_trainer, training_arguments
 from toolformer_ray.train.spec import TrainSpec
 
@@ -88,9 +89,9 @@ def test_a_folder_that_is_no_finished_run_or_is_someone_elses_is_refused(run, tm
     assert not (tmp_path / "out").exists()
 
 
-def start(run, out, **settings):
+def start(run, out, program=("-m", "toolformer_ray"), **settings):
     sets = [part for name, value in settings.items() for part in ("--set", f"finetune.{name}={value}")]
-    command = [sys.executable, "-m", "toolformer_ray", "finetune", str(run), "--out", str(out), *sets]
+    command = [sys.executable, *program, "finetune", str(run), "--out", str(out), *sets]
     with open(f"{out}.log", "w") as log:
         return subprocess.Popen(command, stdout=log, stderr=log)
 
@@ -135,6 +136,25 @@ def test_a_killed_job_resumes_to_the_weights_of_an_undisturbed_one(run, base, tm
     assert (taught["step"], taught["validation_loss"]) == (best["step"], pytest.approx(best["eval_loss"], abs=1e-4))
     expected = load_file(tmp_path / "plain" / f"checkpoint-{best['step']}" / "model.safetensors")
     torch.testing.assert_close(load_file(out / "model.safetensors"), expected, atol=1e-3, rtol=0)
+
+
+@pytest.mark.ray
+def test_a_job_that_could_not_save_its_model_saves_it_with_no_further_step(run, tmp_path):
+    out, settings = tmp_path / "model", {"steps": 3, "batch_size": 4, "schedule": "constant_with_warmup"}
+    failing = (
+        "import errno, sys; from toolformer_ray.cli.main import main; from toolformer_ray.train import launch\n"
+        "def full(*_): raise OSError(errno.ENOSPC, 'No space left')\n"
+        "launch.save_model = full; sys.exit(main(sys.argv[1:]))"
+    )
+    process = start(run, out, program=("-c", failing), **settings)
+    assert process.wait(600) == 2 and "cannot save the model" in Path(f"{out}.log").read_text()
+    taught, log = finish(start(run, out, **settings), out)
+    assert taught["step"] == 3 and "validation loss" not in log.replace("a validation loss of", "")
+
+
+def test_running_out_of_memory_names_the_remedy():
+    for text in ("ray.exceptions.OutOfMemoryError: killed\nDetails", "CUDA out of memory. Tried to allocate 2 GiB"):
+        assert "micro_batch_size" in _cause(RuntimeError(text))
 
 
 @pytest.mark.ray
