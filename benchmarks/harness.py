@@ -12,6 +12,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from benchmarks.executor import LocalExecutor
 from toolformer_ray.annotate.annotator import Annotator
 from toolformer_ray.annotate.model import Model
 from toolformer_ray.calls import Call
@@ -25,7 +26,6 @@ from toolformer_ray.storage import Location
 from toolformer_ray.tokens import Encoder
 from toolformer_ray.toolbox.loading import load_tools
 from toolformer_ray.toolbox.outcome import Request
-from toolformer_ray.toolbox.running import LocalExecutor
 from toolformer_ray.toolspec import Tool
 
 Found = tuple[Document, ScoredCall]

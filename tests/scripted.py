@@ -5,11 +5,11 @@ import math
 import re
 from contextlib import closing
 
+from benchmarks.executor import LocalExecutor
 from toolformer_ray.engines.base import Usage
 from toolformer_ray.engines.samples import Decoder, Draft
 from toolformer_ray.infer.runtime import Runtime
 from toolformer_ray.tokens import Encoder
-from toolformer_ray.toolbox.running import LocalExecutor
 
 
 class ScriptedEngine:

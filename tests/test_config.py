@@ -85,6 +85,7 @@ def test_null_under_a_dotted_key_restores_the_default(tmp_path):
     (tmp_path / "job.yaml").write_text("corpus: {limit: 5}")
     assert load_config(tmp_path / "job.yaml", {"limit": None}).corpus.limit == 5
     assert load_config(tmp_path / "job.yaml", {"corpus.limit": None}).corpus.limit is None
+    assert load_config(None, dict.fromkeys(("chains.samples", "finetune.lora.rank", "tools.qa.cap"))) == Config()
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from toolformer_ray.storage import Location
         {"options": {"auth": {"user": "me", "pass": "sesame"}, "api_keys": {"prod": "sesame"}}},
         {"options": {"passphrase": "sesame", "cookie": "sesame", "dsn": "postgres://me:open/sesame@db/x"}},
         {"command": ["server", "--config", '{"apiKey":"sesame"}']},
+        {"command": ["proxy", '{"Authorization": "Bearer sesame"}', "postgres://me:open@ses:ame/sesame@db/x"]},
         {"mcp": {"url": "https://rates.example/s/sesame0123456789abcdefgh/mcp"}},
         {"input": ["s3://me:sesame@bucket/a?signature=sesame"]},
     ],
@@ -31,6 +32,7 @@ def test_a_secret_is_hidden_however_it_is_spelled_and_hiding_twice_changes_nothi
 def test_ordinary_settings_stay():
     settings = {"weights": "tokens", "window_tokens": 128, "token_env": "RATES_TOKEN", "input": ["s3://b/key=3/a.csv"]}
     settings |= {"max_tokens": 5, "tools": {"monkey": {"cap": 3}}, "url": "http://host:8080/people/@me"}
+    settings |= {"resources": {"has_secret": 1}}
     assert without_secrets(settings) == settings
 
 

@@ -77,7 +77,7 @@ def submit(*inputs: Path, config: Path | None = None, follow: bool = True, **set
 
 def chains(*questions: Path, config: Path | None = None, **settings: Any) -> dict[str, Any]:
     """Samples and filters traces, or resumes doing so, and returns the manifest. The arguments are those of `job`."""
-    return annotate(*questions, config=config, **{"chains": {}} | settings)
+    return annotate(*questions, config=config, **settings | {"chains": settings.get("chains") or {}})
 
 
 def finetune(

@@ -27,7 +27,7 @@ def quote(error: BaseException, *, kind: bool = False) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     named = f"{type(error).__name__}: " if kind and not isinstance(error, ToolformerError) else ""
-    return without_secrets(" ".join(f"{named}{error}".split()))[:500]
+    return without_secrets(" ".join(f"{named}{error}"[:5000].split()))[:500]
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

@@ -19,8 +19,10 @@ def load_pretrained(kind: Any, name: str, revision: str | None, num_gpus: float)
     logging.disable_progress_bar()
     try:
         tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
-        model = kind.from_pretrained(name, revision=revision, dtype=torch.float32)
+        model, report = kind.from_pretrained(name, revision=revision, dtype=torch.float32, output_loading_info=True)
     except (OSError, ValueError) as error:
         reason = str(error).partition("\n")[0]
         raise UserError(f"cannot load the model {name}: {reason} Name another in the tool's option `model`") from None
+    if any(key.startswith("qa_outputs") for key in report["missing_keys"]):  # transformers draws them at random
+        raise UserError(f"{name} was not trained to answer questions; name another in the tool's option `model`")
     return tokenizer, model.to("cuda" if num_gpus and torch.cuda.is_available() else "cpu").eval()

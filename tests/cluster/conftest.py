@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from benchmarks.executor import LocalExecutor
 from benchmarks.loopback import ROOT, c_star, loopback_cluster, until, write_sums
 from tests.cluster.faults import MARKED
 from tests.fakes import fake_engine
@@ -21,7 +22,6 @@ from toolformer_ray.dataset.shards import write_record, write_shard
 from toolformer_ray.run_record import ShardStats
 from toolformer_ray.storage import Location
 from toolformer_ray.toolbox.loading import load_tools
-from toolformer_ray.toolbox.running import LocalExecutor
 
 DOCUMENTS, MARKED_ROW = 60, 31
 

@@ -8,7 +8,7 @@ from tests.dataset.runs import published, scored_documents
 from toolformer_ray import UserError, api
 from toolformer_ray.cluster import note
 from toolformer_ray.cluster.shipping import stage
-from toolformer_ray.cluster.tool_digests import check_tool_digests, forget_tool_digests, record_tool_digests
+from toolformer_ray.cluster.tool_digests import ToolDigests
 from toolformer_ray.storage import Location
 
 
@@ -17,19 +17,27 @@ def test_a_changed_source_file_or_hidden_option_is_noticed_until_the_user_vouche
     source.write_text("city = 'Lisbon'")
 
     def job(sort_key="sesame", **more):
-        return api.job(tools={"mine": {"source": f"{source}:city", "options": {"sort_key": sort_key}, **more}})
+        return api.job(
+            tools={
+                "mine": {
+                    "source": f"{source}:city",
+                    "options": {"sort_key": sort_key, "codes": {404: 1, "other": 2}},
+                    **more,
+                }
+            }
+        )
 
-    record_tool_digests(run, job())
+    ToolDigests(run, job()).record()
     assert "sesame" not in (tmp_path / "run/shards/tools.json").read_text()
-    check_tool_digests(run, job(cap=3))
+    ToolDigests(run, job(cap=3)).check()
     with pytest.raises(UserError, match=r"tools\.mine\.same_results"):
-        check_tool_digests(run, job("name"))
+        ToolDigests(run, job("name")).check()
     source.write_text("city = 'Leeds'")
     with pytest.raises(UserError, match="have changed"):
-        check_tool_digests(run, job())
-    check_tool_digests(run, job(same_results=True))
-    forget_tool_digests(run)
-    check_tool_digests(run, job())
+        ToolDigests(run, job()).check()
+    ToolDigests(run, job(same_results=True)).check()
+    ToolDigests(run, job()).forget()
+    ToolDigests(run, job()).check()
 
 
 def test_annotate_does_not_undo_a_refilter(tmp_path):
@@ -53,8 +61,16 @@ def test_status_shows_a_stage_that_failed_or_fell_silent(tmp_path, monkeypatch):
 
 def test_a_packages_credentials_are_not_shipped(tmp_path):
     (package := tmp_path / "helpers").mkdir()
-    for name in ("__init__.py", "secrets.py", "tokenizer.json", "service-account.json", "prod.env", ".env"):
+    for name in (
+        "__init__.py",
+        "secrets.py",
+        "secretaries.csv",
+        "tokenizer.json",
+        "service-account.json",
+        "prod.env",
+        ".env",
+    ):
         (package / name).touch()
     stage(api.job(cluster={"ship": [str(package)]}), tmp_path / "staged")
     shipped = {file.name for file in (tmp_path / "staged/helpers").iterdir()}
-    assert shipped == {"__init__.py", "secrets.py", "tokenizer.json"}
+    assert shipped == {"__init__.py", "secrets.py", "secretaries.csv", "tokenizer.json"}

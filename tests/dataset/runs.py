@@ -7,6 +7,7 @@ from collections import Counter
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from benchmarks.executor import LocalExecutor
 from tests import fakes
 from toolformer_ray.annotate.annotator import Annotator
 from toolformer_ray.config.loading import config_to_json, load_config
@@ -20,7 +21,6 @@ from toolformer_ray.run_record import RunRecord, ShardStats, ToolRecord
 from toolformer_ray.storage import Location
 from toolformer_ray.tokens import Encoder
 from toolformer_ray.toolbox.loading import load_tools, tool_record
-from toolformer_ray.toolbox.running import LocalExecutor
 
 EXPRESSION = {"type": "object", "properties": {"expression": {"type": "string"}}, "required": ["expression"]}
 NO_PARAMETERS = {"type": "object", "properties": {}}

@@ -164,6 +164,10 @@ def test_a_failing_tool_stops_an_evaluation_and_earlier_results_stand(tokenizer_
     tools = {"sums": {"source": f"{tmp_path}/sums.py:calculator", "pool": {"retries": 0}}}
     common = {"model": tokenizer_folder, "tools": tools, "engine": SUMS}
     study = common | {"task": "svamp", "data": svamp, "out": tmp_path / "out"}
+    (tmp_path / "up").rename(tmp_path / "down")
+    with pytest.raises(RunError):  # leaves nothing that another evaluation could not replace
+        api.evaluate(**study, limit=2)
+    (tmp_path / "down").rename(tmp_path / "up")
     api.evaluate(**study)
     before = {name: (tmp_path / "out" / name).read_text() for name in ("predictions.jsonl", "results.json")}
     (tmp_path / "up").unlink()

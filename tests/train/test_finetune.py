@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from benchmarks.loopback import ROOT, loopback_cluster, until
@@ -23,6 +23,7 @@ from toolformer_ray.train.examples import write_examples
 from toolformer_ray.train.launch import _cause
 from toolformer_ray.train.loop import build_trainer, training_arguments
 from toolformer_ray.train.spec import TrainSpec
+from toolformer_tools.reader import Reader
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +88,17 @@ def test_a_folder_that_is_no_finished_run_or_is_someone_elses_is_refused(run, tm
         with pytest.raises(UserError, match=message):
             api.finetune(source, out)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_model_with_missing_weights_is_refused_and_not_filled_in_at_random(base, tmp_path):
+    folder = shutil.copytree(base, tmp_path / "model")
+    weights = load_file(Path(base, "model.safetensors"))
+    del weights["transformer.ln_f.weight"]
+    save_file(weights, folder / "model.safetensors")
+    with pytest.raises(UserError, match=r"lacks 1 of its weights, such as transformer\.ln_f\.weight"):
+        api.generate("Crate", model=folder)
+    with pytest.raises(UserError, match="not trained to answer questions"):
+        Reader(base, None, 0)
 
 
 def start(run, out, program=("-m", "toolformer_ray"), **settings):

@@ -39,5 +39,5 @@ def _report_failures(tally: ToolTally, specs: Sequence[ToolSpec], strict: bool) 
         failed, calls = tally.failed[spec.name], tally.calls[spec.name]
         message = f"{spec.name} failed on {failed} of {calls} calls. Its last error: {tally.errors[spec.name]}"
         if strict and failed > spec.pool.max_failure_rate * calls:
-            raise RunError(f"{message}. Fix the tool, or raise tools.{spec.key}.pool.max_failure_rate")
+            raise RunError(f"{message}. Fix the tool, or raise its pool.max_failure_rate in the job file")
         log.warning("%s", message)

@@ -17,7 +17,7 @@ from toolformer_ray.cluster.resume import as_recorded, check_record, freeze_reco
 from toolformer_ray.cluster.session import job_session
 from toolformer_ray.cluster.shipping import with_shipped_code
 from toolformer_ray.cluster.spec import JobSpec
-from toolformer_ray.cluster.tool_digests import check_tool_digests, forget_tool_digests, record_tool_digests
+from toolformer_ray.cluster.tool_digests import ToolDigests
 from toolformer_ray.config import Config
 from toolformer_ray.config.loading import config_to_json
 from toolformer_ray.corpus.plan import Plan, check_input, discard_staging, freeze_plan, restore_staging
@@ -53,23 +53,26 @@ def annotate(config: Config) -> dict[str, Any]:
         config = resolved(as_recorded(config, read_record(run)))
         with locked(run):
             config = as_recorded(config, read_record(run))  # another driver may have begun the run meanwhile
+            digests = ToolDigests(run, config)
             try:
-                return _complete(run, config, tools, inputs)
+                return _complete(run, config, tools, digests, inputs)
             except Spoiled:
-                forget_tool_digests(run)  # the user is told to fix the tool
+                digests.forget()  # the user is told to fix the tool
                 raise
 
 
-def _complete(run: Location, config: Config, tools: Mapping[str, Tool], inputs: list[Location]) -> dict[str, Any]:
+def _complete(
+    run: Location, config: Config, tools: Mapping[str, Tool], digests: ToolDigests, inputs: list[Location]
+) -> dict[str, Any]:
     ledger: Ledger | None = None
     if check_record(run, config, record_of(config, tools, 0)):
-        check_tool_digests(run, config)
+        digests.check()
         plan = freeze_plan(config, run)
         ledger = _ledger(run, plan, config, tools)
         ledger.load()
         log.info("resuming: %d of %d shards are done", len(ledger.done), ledger.shards)
     if ledger is None or not ledger.complete:
-        config, ledger = _run_shards(run, config, tools, inputs, (plan, ledger) if ledger else None)
+        config, ledger = _run_shards(run, config, tools, digests, inputs, (plan, ledger) if ledger else None)
     with noted(run, read_note(run) | {"state": "publishing", "error": None}):
         try:
             ledger.check()
@@ -106,6 +109,7 @@ def _run_shards(
     run: Location,
     config: Config,
     tools: Mapping[str, Tool],
+    digests: ToolDigests,
     inputs: list[Location],
     resumed: tuple[Plan, Ledger] | None,
 ) -> tuple[Config, Ledger]:
@@ -127,7 +131,7 @@ def _run_shards(
         def freeze() -> None:
             """Only once the settings have loaded a model, so that a mistake in them can be put right."""
             freeze_record(run, config, record)
-            record_tool_digests(run, config)
+            digests.record()
 
         with progress.shown():
             Driver(job, method, plan.shards, session.pools, ledger, progress, session.gpu).run(on_first_worker=freeze)

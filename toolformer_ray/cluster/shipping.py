@@ -25,7 +25,8 @@ log = logging.getLogger(__name__)
 _ROOT = Path(__file__).parents[2]  # on a node, the unpacked working_dir
 _OURS = ("toolformer_ray", "toolformer_tools")
 _CREDENTIALS = re.compile(
-    r"secret|credential|password|service.?account|api.?key|^token(\.|$)|^id_(rsa|ed25519)|\.(key|p12|pfx|env)$|key\.pem$",
+    r"(?<![a-z])(secret|credential|password|service.?account|api.?key)s?(?![a-z])"
+    r"|^token(\.|$)|^id_(rsa|ed25519)|\.(p12|pfx|env)$|(key\.pem|(private|server|client|tls)\.key)$",
     re.IGNORECASE,
 )
 
@@ -127,7 +128,7 @@ def _copy(source: Path, target: Path) -> None:
 
 def _left_behind(folder: str, names: list[str]) -> list[str]:
     """Of a package: hidden files, caches, and data whose name says that it holds credentials."""
-    secret = [name for name in names if _CREDENTIALS.search(name) and not name.endswith(".py")]
+    secret = [name for name in names if _CREDENTIALS.search(name) and not name.endswith((".py", ".so"))]
     secret = [name for name in secret if os.path.isfile(os.path.join(folder, name))]
     for name in secret:
         log.warning("%s is not shipped, as it may hold credentials; give the nodes their own", Path(folder, name))

@@ -15,7 +15,7 @@ from toolformer_ray.errors import UserError, nearest, quote
 from toolformer_ray.redact import without_secrets
 
 _ADAPTER = TypeAdapter(Config)
-_SWITCHES = ("chains", "lora")  # sections that turn something on by being there
+
 
 SHORT_NAMES = {
     "engine": "engine.kind",
@@ -82,11 +82,7 @@ def config_to_json(config: Config) -> dict[str, Any]:
 
 
 class _JobLoader(yaml.SafeLoader):
-    """YAML's own rules would drop, without a word, the first of two equal keys and a section that has no settings."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        data = super().construct_mapping(node, deep)
-        return data | {key.value: {} for key, value in node.value if key.value in _SWITCHES and value.value == ""}
+    """YAML's own rules would drop the first of two equal keys without a word."""
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
@@ -99,11 +95,16 @@ class _JobLoader(yaml.SafeLoader):
 
 def _read_job_file(path: Path) -> dict[str, Any]:
     try:
-        data = yaml.load(path.read_bytes(), _JobLoader) or {}
+        data = yaml.load(text := path.read_bytes(), _JobLoader) or {}
     except (OSError, yaml.YAMLError) as error:
         raise UserError(f"cannot read the job file {path}: {quote(error)}") from None
     if not isinstance(data, dict):
         raise UserError(f"the job file {path} must hold `key: value` lines, such as `model: NAME`")
+    # These two sections turn something on by being there. Left bare they read as null, and as "" when read as text.
+    written = yaml.load(text, yaml.BaseLoader) or {}
+    for section, its_text, key in ((data, written, "chains"), (data.get("finetune"), written.get("finetune"), "lora")):
+        if isinstance(section, dict) and isinstance(its_text, dict) and its_text.get(key) == "":
+            section[key] = {}
     return data
 
 
@@ -131,6 +132,8 @@ def _merge(data: dict[str, Any], key: str, value: Any) -> None:
     *parents, last = key.split(".")
     for parent in parents:
         if not isinstance(data.get(parent), dict):
+            if value is None:  # making the section would turn it on
+                return
             data[parent] = {}
         data = data[parent]
     if value is None:

@@ -19,7 +19,7 @@ from huggingface_hub.errors import (
 
 from toolformer_ray.config import Config
 from toolformer_ray.engines.limits import stated_context
-from toolformer_ray.errors import UserError
+from toolformer_ray.errors import SetupError, UserError
 from toolformer_ray.taught import BEGUN, TAUGHT
 
 _NOT_CAUSAL = ("ForMaskedLM", "ForQuestionAnswering", "Classification")
@@ -62,6 +62,23 @@ def model_context(config: Config) -> int:
             f"cannot load {config.model} without running code of its own; check its files. {reason}"
         ) from None
     return stated_context(shape.get_text_config())
+
+
+def load_causal_model(model: str, revision: str | None, dtype: Any) -> Any:
+    from transformers import AutoModelForCausalLM
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    try:
+        loaded, report = AutoModelForCausalLM.from_pretrained(
+            model, revision=revision, dtype=dtype, trust_remote_code=False, output_loading_info=True
+        )
+    except (OSError, ValueError) as error:
+        reason = str(error).partition("\n")[0]
+        raise SetupError(f"cannot load {model} as a causal model; check its files. {reason}") from error
+    if missing := sorted(report["missing_keys"]):  # transformers would only warn, and draw them at random
+        raise UserError(f"{model} lacks {len(missing)} of its weights, such as {missing[0]}; save or download it again")
+    return loaded
 
 
 def _digest(folder: Path) -> str:

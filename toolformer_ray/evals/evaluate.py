@@ -56,7 +56,10 @@ def evaluate(config: Config, study: Study, out: str | os.PathLike[str] | None = 
     if not folder.is_local:
         raise UserError(f"--out {folder} is no local folder; give one, and copy it afterwards")
     digest = hashlib.sha256(repr((study, config.decoding, config.chains, config.seed)).encode()).hexdigest()
-    claim(folder, None, EVALUATED, f"Only the same `toolformer evaluate` may replace this: {digest}\n".encode())
+    marker = f"Only the same `toolformer evaluate` may replace this: {digest}\n".encode()
+    if (folder / EVALUATED).exists() and not (folder / "results.json").exists():  # an attempt that came to nothing
+        (folder / EVALUATED).write_bytes(marker)
+    claim(folder, None, EVALUATED, marker)
 
     async def run(predictions: IO[str]) -> list[Row]:
         rows: list[Row] = []
@@ -71,7 +74,8 @@ def evaluate(config: Config, study: Study, out: str | os.PathLike[str] | None = 
     partial = Path(folder.path, "predictions.partial")  # earlier results stand until these are whole
     with partial.open("w", buffering=1) as predictions:
         rows = run_to_end(run(predictions))
-    (folder / "results.json").remove()
+    for name in ("results.json", "results.png"):
+        (folder / name).remove()
     partial.replace(partial.with_suffix(".jsonl"))
     order = [each.task for each in sets]
     rows.sort(key=lambda row: order.index(row["task"]))

@@ -42,7 +42,6 @@ def write_examples(
     count = min(sizes["validation"] or max(1, round(VALIDATION_SHARE * sizes["train"])), MAX_VALIDATION_DOCUMENTS)
     source = rows("validation" if sizes["validation"] else "train")
     held = heapq.nsmallest(count, source, key=lambda row: xxhash.xxh3_64_intdigest(row["id"].encode()))
-    held.sort(key=lambda row: len(row["text"]))  # so that little of a batch is padding
     held_ids = {row["id"] for row in held}
     splits = {"train": (row for row in rows("train") if row["id"] not in held_ids), "validation": iter(held)}
     return {

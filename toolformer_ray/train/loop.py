@@ -12,7 +12,6 @@ from typing import Any
 import torch
 from datasets import Dataset
 from transformers import (
-    AutoModelForCausalLM,
     DataCollatorForSeq2Seq,
     PrinterCallback,
     Trainer,
@@ -25,6 +24,7 @@ from transformers.trainer_pt_utils import LengthGroupedSampler
 from transformers.utils import logging as transformers_logging
 
 from toolformer_ray.engines.base import derive_seed
+from toolformer_ray.engines.models import load_causal_model
 from toolformer_ray.train.model import load_tokenizer
 from toolformer_ray.train.spec import TrainSpec
 
@@ -51,16 +51,13 @@ def _is_last(checkpoint: str) -> bool:
 
 def build_trainer(spec: TrainSpec, examples: str, scratch: str) -> Trainer:
     """Needs no Ray."""
-    transformers_logging.disable_progress_bar()
     transformers_logging.set_verbosity_error()
     settings = spec.settings
     arguments = training_arguments(spec, scratch)
     set_seed(spec.seed)
     # Weights that train stay in float32, where a small update is not rounded away; bf16 is for the arithmetic.
     dtype = torch.bfloat16 if settings.lora and arguments.bf16 and not arguments.fsdp else torch.float32
-    model: Any = AutoModelForCausalLM.from_pretrained(
-        str(settings.model), revision=settings.revision, dtype=dtype, trust_remote_code=False
-    )
+    model = load_causal_model(str(settings.model), settings.revision, dtype)
     if settings.gradient_checkpointing and not arguments.fsdp:
         model.gradient_checkpointing_enable({"use_reentrant": False})
     if lora := settings.lora:
@@ -90,7 +87,7 @@ def training_arguments(spec: TrainSpec, scratch: str) -> TrainingArguments:
     return TrainingArguments(
         scratch,
         per_device_train_batch_size=micro,
-        per_device_eval_batch_size=micro if spec.gpu else 4 * micro,  # it keeps no activations
+        per_device_eval_batch_size=micro,
         gradient_accumulation_steps=share // micro,
         learning_rate=settings.learning_rate or 0.0,
         lr_scheduler_type=settings.schedule,
@@ -171,5 +168,6 @@ class _HandOver(TrainerCallback):
 
         folder = os.path.join(args.output_dir, f"checkpoint-{state.global_step}")
         metrics = {"validation_loss": self._loss, "step": state.global_step, "steps": state.max_steps}
+        os.makedirs(folder, exist_ok=True)  # of the last checkpoint, only the first worker has a part
         ray.train.report(metrics, ray.train.Checkpoint.from_directory(folder))
         shutil.rmtree(folder)

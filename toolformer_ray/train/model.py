@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow.fs as pafs
 
 from toolformer_ray.config.finetune import FinetuneConfig
+from toolformer_ray.engines.models import load_causal_model
 from toolformer_ray.storage import Location
 
 _MODEL_FILES = ("config.json", "generation_config.json", "model*.safetensors", "model.safetensors.index.json")
@@ -29,7 +30,7 @@ def save_model(settings: FinetuneConfig, checkpoint: Any, out: Location) -> None
 
 def _write_folder(settings: FinetuneConfig, checkpoint: Path, folder: Path) -> None:
     """Weights, config and tokenizer. The trainer's pickles stay behind, and an adapter is merged into its base."""
-    from transformers import AutoConfig, AutoModelForCausalLM
+    from transformers import AutoConfig
     from transformers.utils import logging
 
     logging.disable_progress_bar()
@@ -39,7 +40,7 @@ def _write_folder(settings: FinetuneConfig, checkpoint: Path, folder: Path) -> N
         from peft import PeftModel
 
         # In bfloat16, the sum would round most of a small update away.
-        model: Any = AutoModelForCausalLM.from_pretrained(str(settings.model), dtype="float32", **base)
+        model = load_causal_model(str(settings.model), settings.revision, "float32")
         PeftModel.from_pretrained(model, str(checkpoint)).merge_and_unload().save_pretrained(folder)
         return
     for file in (file for pattern in _MODEL_FILES for file in checkpoint.glob(pattern)):

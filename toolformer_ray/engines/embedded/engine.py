@@ -16,6 +16,7 @@ from toolformer_ray.engines.embedded.network import Network
 from toolformer_ray.engines.embedded.passes import Budget, PlainPasses, TreePasses
 from toolformer_ray.engines.embedded.sharing import probe_sharing
 from toolformer_ray.engines.limits import Limits, stated_context
+from toolformer_ray.engines.models import load_causal_model
 from toolformer_ray.engines.samples import Decoder, Draft, sample_seed
 from toolformer_ray.errors import SetupError
 
@@ -28,19 +29,9 @@ def default_device() -> str:
 
 
 def load_torch_engine(config: Config) -> "TorchEngine":
-    from transformers import AutoModelForCausalLM
-    from transformers.utils import logging
-
-    logging.disable_progress_bar()
     options = dict(config.engine.options)
     device = options.pop("device", None) or default_device()
-    try:
-        model: Any = AutoModelForCausalLM.from_pretrained(
-            config.model, revision=config.revision, dtype=config.engine.dtype, trust_remote_code=False
-        )
-    except (OSError, ValueError) as error:
-        reason = str(error).partition("\n")[0]
-        raise SetupError(f"cannot load {config.model} as a causal model; check its files. {reason}") from error
+    model = load_causal_model(config.model, config.revision, config.engine.dtype)
     try:
         model.to(device)
     except (RuntimeError, AssertionError) as error:  # a build of torch without CUDA asserts
