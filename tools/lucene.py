@@ -136,6 +136,7 @@ def _java() -> Any:
         jnius_config.add_classpath(*map(str, jars))
         # An actor searches on one thread, and the signals belong to Python.
         jnius_config.add_options("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Xrs")
+        jnius_config.add_options("--enable-native-access=ALL-UNNAMED")  # or each start warns that Lucene maps its files
     from jnius import autoclass
 
     autoclass("java.util.logging.LogManager").getLogManager().reset()

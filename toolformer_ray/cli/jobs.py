@@ -114,7 +114,7 @@ def _estimate_lines(result: Mapping[str, Any]) -> Iterator[str]:
         yield f"{name}\n  tool calls: {count(tool['tool_calls'])}\n  kept calls: {count(tool['kept'])}"
         if tool["corpus_share"] < 1:
             yield f"  reaches its target after about {tool['corpus_share']:.1%} of the corpus"
-        if tool["kept_in_sample"] < 10:
+        if tool["kept_in_sample"] < 10 and result["sample"]["documents"] < result["corpus"]["documents"]:
             yield f"  The sample kept only {tool['kept_in_sample']}; a larger --sample narrows this."
 
 

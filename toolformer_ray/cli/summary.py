@@ -96,7 +96,10 @@ def advice(funnel: Funnel) -> str:
     if not funnel.windows:
         return "no window passed the paper's heuristic for this tool; use more text, or --recipe guided"
     if not funnel.positions:
-        return "no position in the text called for this tool; use more text, or lower the tool's sampling_threshold"
+        return (
+            "no position in the text called for this tool; use more text or, "
+            "if the model and not the tool's own rules chose the positions, lower its sampling_threshold"
+        )
     dropped = funnel.dropped if funnel.candidates else funnel.positions_dropped
     last = [reason for reason in Drop if dropped[reason]][-1]
     return f"the last {dropped[last]:,} died at `{last.replace('_', ' ')}`: {_ADVICE.get(last, _LARGER_MODEL)}"

@@ -21,6 +21,8 @@ from toolformer_ray.train.launch import training_session
 
 log = logging.getLogger(__name__)
 
+_FEW_STEPS = 50
+
 
 def finetune(config: Config) -> Taught:
     """Trains on the run in `config.out`, or resumes doing so. Returns `toolformer.json`, with `out`."""
@@ -77,6 +79,8 @@ def _train(config: Config, run: Location, manifest: Manifest, out: Location) -> 
         folder.begin(out, job)
         log.info("%(train)d examples to learn from and %(validation)d to validate on", counts)
         metrics = session.train(settings, examples, out)
+    if settings.calls and metrics["steps"] < _FEW_STEPS:
+        log.warning("So few steps seldom teach a model to call; annotate more text, or raise finetune.epochs")
     taught = {
         "format_version": FORMAT_VERSION,
         "tools": _tools(manifest) if settings.calls else [],
