@@ -39,7 +39,8 @@ def submit(config: Config, *, follow: bool = True) -> str:
         # As a file of the package, the settings stay out of the job's metadata too.
         settings = config_to_json(replace(config, cluster=replace(config.cluster, address="auto")))
         Path(folder, _JOB_FILE).write_text(yaml.safe_dump(settings, sort_keys=False))
-        logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.WARNING)
+        for name in ("dashboard_sdk", "job.sdk"):
+            logging.getLogger(f"ray.dashboard.modules.{name}").setLevel(logging.WARNING)
         try:
             client = JobSubmissionClient(address)
             job = client.submit_job(entrypoint=_entrypoint(), runtime_env={"working_dir": folder})
