@@ -5,7 +5,6 @@ import math
 import re
 from contextlib import closing
 
-from benchmarks.executor import LocalExecutor
 from toolformer_ray.engines.base import Usage
 from toolformer_ray.engines.samples import Decoder, Draft
 from toolformer_ray.infer.runtime import Runtime
@@ -59,6 +58,8 @@ def scripted_engine(config):
 
 def run_scripted(model, scripts, tools, work, context_length=4096):
     """What `work(runtime)` gives."""
+    from benchmarks.executor import LocalExecutor  # a job loads this file by its path, and cannot see `benchmarks`
+
     encoder = Encoder.load(model)
     engine = ScriptedEngine(encoder, scripts)
     engine.context_length = context_length

@@ -45,7 +45,7 @@ def cut_documents(
     if max_tokens < 2:
         raise UserError(f"--max-tokens is {max_tokens}; an example needs at least 2")
     for batch in _batches(rows):
-        shown = batch if with_calls else [{"text": source_text(row), "calls": []} for row in batch]
+        shown: list[Row] = batch if with_calls else [{"text": source_text(row), "calls": []} for row in batch]
         for row, each, encoded in zip(batch, shown, encoder.encode_many([each["text"] for each in shown]), strict=True):
             # A trace's question is given, not learned.
             given = row["text"].rindex("\n", 0, row["calls"][0]["start"]) if is_trace(row["calls"]) else 0

@@ -70,12 +70,13 @@ def load_causal_model(model: str, revision: str | None, dtype: Any) -> Any:
 
     logging.disable_progress_bar()
     try:
-        loaded, report = AutoModelForCausalLM.from_pretrained(
+        result: Any = AutoModelForCausalLM.from_pretrained(
             model, revision=revision, dtype=dtype, trust_remote_code=False, output_loading_info=True
         )
     except (OSError, ValueError) as error:
         reason = str(error).partition("\n")[0]
         raise SetupError(f"cannot load {model} as a causal model; check its files. {reason}") from error
+    loaded, report = result
     if missing := sorted(report["missing_keys"]):  # transformers would only warn, and draw them at random
         raise UserError(f"{model} lacks {len(missing)} of its weights, such as {missing[0]}; save or download it again")
     return loaded
