@@ -1,4 +1,6 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION) python3 $$(uv python find --no-project $(VERSION) 2>/dev/null)
+IS_VERSION := -c 'import sys; sys.exit("%d.%d" % sys.version_info[:2] != "$(VERSION)")' 2>/dev/null
 BIN := .venv/bin
 EXTRAS := search,mt,mcp,dev
 
@@ -6,8 +8,13 @@ EXTRAS := search,mt,mcp,dev
 
 setup: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+# An environment of another Python is made anew.
+.venv/installed: .python-version pyproject.toml constraints.txt
+	@$(BIN)/python $(IS_VERSION) && exit; \
+	for python in $(PYTHON); do "$$python" $(IS_VERSION) && exec "$$python" -m venv --clear .venv; done; \
+	echo "toolformer-ray needs Python $(VERSION), the newest that Ray and vLLM have builds for, and found none." >&2; \
+	echo "Install it, as with 'uv python install $(VERSION)', or name it: make PYTHON=/path/to/python$(VERSION)" >&2; \
+	exit 2
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$(EXTRAS)]'
 	touch $@
 

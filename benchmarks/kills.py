@@ -57,7 +57,7 @@ class Round:
         manifest = json.loads((self.out / "manifest.json").read_text())
         return c_star(self.out), manifest["documents"], manifest["tools"]
 
-    def _start(self) -> "subprocess.Popen[bytes]":
+    def _start(self) -> subprocess.Popen[bytes]:
         command = [sys.executable, "-m", "toolformer_ray", "annotate", "--config", "job.yaml", "--out", self.out.name]
         with self.out.with_suffix(".log").open("a") as log:
             return subprocess.Popen(command, cwd=self.folder, env=self.cluster.environment, stdout=log, stderr=log)

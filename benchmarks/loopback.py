@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import psutil
 import pyarrow.parquet as pq
@@ -26,11 +26,9 @@ from toolformer_ray.plugins import load_object
 ROOT = Path(__file__).parents[1]
 FAKES = ROOT / "tests" / "fakes.py"
 
-T = TypeVar("T")
-
 
 class LoopbackCluster:
-    def __init__(self, process: "subprocess.Popen[str]", environment: dict[str, str]) -> None:
+    def __init__(self, process: subprocess.Popen[str], environment: dict[str, str]) -> None:
         self.process, self.environment = process, environment
         self.address, self.jobs_url, self.metrics_port = self._answer()
 
@@ -92,7 +90,7 @@ def loopback_cluster(*, jobs_api: bool = False) -> Iterator[LoopbackCluster]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def until(condition: Callable[[], T], seconds: float = 240) -> T:
+def until[T](condition: Callable[[], T], seconds: float = 240) -> T:
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:

@@ -11,16 +11,13 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from toolformer_ray.config import Config, CorpusConfig
 from toolformer_ray.corpus.plan import freeze_plan, load_plan, read_shard
 from toolformer_ray.storage import Location
 
-T = TypeVar("T")
 
-
-def timed(work: Callable[[], T]) -> tuple[T, float]:
+def timed[T](work: Callable[[], T]) -> tuple[T, float]:
     """In CPU seconds, which other load on the machine changes least."""
     start = time.process_time()
     return work(), time.process_time() - start

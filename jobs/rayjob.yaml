@@ -1,6 +1,6 @@
 # KubeRay: `kubectl apply -f jobs/rayjob.yaml`. See docs/cluster.md.
-# The image has this checkout at /opt/toolformer, installed with its extras. The Secret `toolformer` holds HF_TOKEN,
-# the store's credentials and any MCP server's, so that they reach every pod and are no part of the job.
+# The image has Python 3.14 and this checkout at /opt/toolformer, installed with its extras. The Secret `toolformer`
+# holds HF_TOKEN, the store's credentials and any MCP server's, so that they reach every pod and are no part of the job.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:

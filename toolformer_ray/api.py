@@ -110,7 +110,7 @@ def generate(
     fields: Mapping[str, str] | None = None,
     config: Path | None = None,
     **settings: Any,
-) -> "list[Generation]":
+) -> list[Generation]:
     """One `Generation` a prompt, decoded as one batch. Settings are `job`'s, such as `top_k` and `max_calls`."""
     from toolformer_ray.infer.generate import generate
 

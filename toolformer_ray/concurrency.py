@@ -3,13 +3,10 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
+from typing import Any
 
 
-async def map_in_flight(work: Callable[[T], Awaitable[R]], items: Sequence[T], most: int) -> list[R]:
+async def map_in_flight[T, R](work: Callable[[T], Awaitable[R]], items: Sequence[T], most: int) -> list[R]:
     results: dict[int, R] = {}
     waiting = iter(enumerate(items))
 
@@ -26,7 +23,7 @@ async def map_in_flight(work: Callable[[T], Awaitable[R]], items: Sequence[T], m
     return [results[number] for number in range(len(items))]
 
 
-def run_to_end(work: Coroutine[Any, Any, R]) -> R:
+def run_to_end[R](work: Coroutine[Any, Any, R]) -> R:
     """`asyncio.run`, also from a notebook, whose own loop is already running."""
     try:
         asyncio.get_running_loop()

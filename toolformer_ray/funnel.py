@@ -68,7 +68,7 @@ class Funnel:
     passed: int = 0  # offsets with a call that reaches the run's threshold
     kept: int = 0
 
-    def add(self, other: "Funnel") -> None:
+    def add(self, other: Funnel) -> None:
         for name in (each.name for each in fields(self)):
             setattr(self, name, getattr(self, name) + getattr(other, name))
 

@@ -33,7 +33,7 @@ def calculate(expression: str) -> str | None:
     try:
         tree = ast.parse(_NUMBER.sub(name, expression.translate(_SIGNS)).strip(), mode="eval")
         value = _evaluate(tree.body, numbers, MAX_DEPTH)
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return None
     if value.q == 1:
         return str(value.p)

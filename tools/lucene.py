@@ -43,7 +43,7 @@ class IndexSource:
     folder: Path | None
 
     @classmethod
-    def of(cls, index: str | None) -> "IndexSource":
+    def of(cls, index: str | None) -> IndexSource:
         require_search()
         if not index:
             raise UserError(f"the tools that search need --index: name the paper's, wikipedia-kilt-doc, or {_BUILD}")

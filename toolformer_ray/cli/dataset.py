@@ -7,7 +7,7 @@ from typing import Any
 from toolformer_ray.errors import UserError
 
 
-def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     def command(name: str, run: Callable[[argparse.Namespace], int | None], help: str) -> Callable[..., Any]:
         parser = commands.add_parser(name, help=help, description=f"{help[0].upper()}{help[1:]}.")
         parser.add_argument("folder", metavar="DIR", help="the run folder")

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from toolformer_ray.config import Config
 
 
-def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     parser = commands.add_parser("annotate", help="turn a corpus into C*, or resume doing so")
     add_job_options(parser)
     parser.add_argument("--directory", help=argparse.SUPPRESS)  # the submitter's, where the head has it too
@@ -61,7 +61,7 @@ def _chains(arguments: argparse.Namespace) -> None:
     _run(job_config(arguments, chains={}, **{name: getattr(arguments, name) for name in own}))
 
 
-def _run(config: "Config") -> None:
+def _run(config: Config) -> None:
     from toolformer_ray.cli.summary import print_summary
     from toolformer_ray.cluster.job import annotate
     from toolformer_ray.storage import Location

@@ -11,7 +11,7 @@ from toolformer_ray.cli.options import add_field_option, add_set_option, set_opt
 from toolformer_ray.errors import UserError
 
 
-def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     parser = commands.add_parser("finetune", help="train a model on C* or on chains, or resume doing so")
     option = parser.add_argument
     option("folder", nargs="?", metavar="DIR", help="the finished run (default: the job file's `out`)")

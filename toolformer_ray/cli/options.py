@@ -74,7 +74,7 @@ def add_field_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def job_config(arguments: argparse.Namespace, **own: Any) -> "Config":
+def job_config(arguments: argparse.Namespace, **own: Any) -> Config:
     """`own` are the settings of one command alone."""
     from toolformer_ray.config.loading import load_config
 

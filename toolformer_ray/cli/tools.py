@@ -6,7 +6,7 @@ import sys
 from toolformer_ray.cli.options import add_field_option
 
 
-def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     call = commands.add_parser("call", help="run one tool call, and print its result")
     call.add_argument("call", help="such as 'Calculator(400 / 1400)'")
     call.add_argument("--index", metavar="DIR", help="the index of WikiSearch and QA: a folder or a prebuilt name")

@@ -161,7 +161,7 @@ class Ledger:
     def _is_over(self, name: str, funnel: Funnel) -> bool:
         return funnel.failed > self._health[name].pool.max_failure_rate * funnel.executed
 
-    def _tool_error(self, health: _Health, shards: set[int], what: str) -> "Spoiled":
+    def _tool_error(self, health: _Health, shards: set[int], what: str) -> Spoiled:
         self.condemned |= shards
         return Spoiled(
             f"{health.name} {what}, more than tools.{health.key}.pool.max_failure_rate "
@@ -169,7 +169,7 @@ class Ledger:
             "Fix the tool and run the same command, which redoes the affected shards"
         )
 
-    def _poison_error(self) -> "Spoiled":
+    def _poison_error(self) -> Spoiled:
         self.condemned.update(self._poisoned)
         return Spoiled(
             f"{len(self._poisoned)} documents have failed on their own, too many to blame the documents. "

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 class Session:
     config: Config  # with the engine's kind and dtype spelled out
     gpu: bool
-    pools: "ToolPools"
+    pools: ToolPools
 
 
 @contextmanager

@@ -104,7 +104,7 @@ def _staged_name(source: str) -> str:
 def _path_of(name: str) -> Path | None:
     try:
         spec = find_spec(name)
-    except (ImportError, ValueError):
+    except ImportError, ValueError:
         return None
     if spec is None:
         return None

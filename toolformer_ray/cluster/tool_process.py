@@ -89,7 +89,7 @@ class ToolProcess:
             await self.stop()
             setting = setting or f"tools.{self._tool.key}.pool.timeout"
             raise ToolDied(f"no answer in {timeout:g} s ({setting})") from None
-        except (asyncio.IncompleteReadError, ConnectionError):
+        except asyncio.IncompleteReadError, ConnectionError:
             await self.stop(grace=1)
             raise ToolDied(f"its process ended with status {process.returncode}") from None
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import ray
 
@@ -21,8 +21,6 @@ from toolformer_ray.errors import RunError, SetupError, ToolformerError, quote
 from toolformer_ray.funnel import Funnel
 from toolformer_ray.records import Document, Rejection
 from toolformer_ray.run_record import ShardStats
-
-T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -131,7 +129,7 @@ class Worker:
 
         return list(zip(documents, await asyncio.gather(*map(one, documents)), strict=True))
 
-    async def _patiently(self, verb: str, task: Task, action: Callable[[], T]) -> T:
+    async def _patiently[T](self, verb: str, task: Task, action: Callable[[], T]) -> T:
         """A full disk gets freed and a store comes back, and the GPU's work is worth waiting for."""
         deadline, pause = time.monotonic() + self._job.config.cluster.storage_timeout, 0.25
         try:

@@ -57,7 +57,7 @@ def lookup(record: Mapping[str, Any], path: str) -> Any:
     if isinstance(inner, str):  # CSV has no nesting, so it holds nested values as JSON
         try:
             inner = from_json(inner)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return ABSENT
     return lookup(inner, rest) if isinstance(inner, dict) else ABSENT
 

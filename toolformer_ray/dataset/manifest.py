@@ -33,7 +33,7 @@ def read_manifest(run: Location) -> Manifest:
     file = run / MANIFEST
     try:
         manifest = json.loads(file.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         if (run / RECORD).exists():
             raise UserError(f"the run in {run} is not finished; run its command again to complete it") from None
         raise UserError(f"{run} has no {MANIFEST}; give the --out folder of `toolformer annotate`") from None

@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from toolformer_ray.calls import Call, insert_calls
 from toolformer_ray.config import Config
-from toolformer_ray.config.loading import config_to_json
+from toolformer_ray.config.stored import stored_settings
 from toolformer_ray.dataset.card import CARD, render_card, unfinished_card
 from toolformer_ray.dataset.manifest import (
     DATA_PATH,
@@ -41,7 +41,6 @@ from toolformer_ray.dataset.steps import prune
 from toolformer_ray.dataset.tally import Tally
 from toolformer_ray.errors import RunError, UserError
 from toolformer_ray.records import ScoredCall
-from toolformer_ray.redact import without_secrets
 from toolformer_ray.storage import Location
 
 logger = logging.getLogger(__name__)
@@ -113,7 +112,7 @@ def _content(manifest: Manifest) -> tuple[Any, ...]:
 
 def _describe(scored: ScoredRun, config: Config) -> Manifest:
     rules = scored.rules
-    settings = without_secrets(config_to_json(config))
+    settings = stored_settings(config)
     return {
         "format_version": FORMAT_VERSION,
         "toolformer_version": metadata.version("toolformer-ray"),

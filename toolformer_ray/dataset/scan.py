@@ -35,7 +35,7 @@ class ScoredRun:
     rules: Rules
 
     @classmethod
-    def open(cls, run: Location, config: Config) -> "ScoredRun":
+    def open(cls, run: Location, config: Config) -> ScoredRun:
         """With caps, this takes a pass to find where each one cuts."""
         record = require_record(run)
         scored = cls(run, record, Rules.of(record, config))

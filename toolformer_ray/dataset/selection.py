@@ -7,7 +7,6 @@ import hashlib
 import heapq
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Generic, TypeVar
 
 from toolformer_ray.config import Config, ToolConfig
 from toolformer_ray.dataset.steps import judge_steps
@@ -18,7 +17,6 @@ from toolformer_ray.run_record import RunRecord
 
 Rank = tuple[float, float, int]
 Verdict = tuple[ScoredCall, Drop | None]  # None: the call is kept
-T = TypeVar("T")
 
 
 def id_fraction(id: str, purpose: bytes) -> float:
@@ -54,7 +52,7 @@ class Rules:
     cutoffs: Mapping[str, Rank] = field(default_factory=dict)  # the last call that each full cap lets in
 
     @classmethod
-    def of(cls, record: RunRecord, config: Config) -> "Rules":
+    def of(cls, record: RunRecord, config: Config) -> Rules:
         thresholds, caps = {}, {}
         for tool in record.tools:
             chosen = config.tools.get(tool.key, ToolConfig())
@@ -84,7 +82,7 @@ class Rules:
             verdicts.append((call, drop))
         return verdicts
 
-    def with_cutoffs(self, judged: Iterable[tuple[str, Sequence[Verdict]]]) -> "Rules":
+    def with_cutoffs(self, judged: Iterable[tuple[str, Sequence[Verdict]]]) -> Rules:
         """A cap keeps a tool's highest gains. `judged` is every document's id and verdicts under these rules."""
         best: dict[str, list[Rank]] = {name: [] for name in self.caps}
         for id, verdicts in judged:
@@ -100,7 +98,7 @@ def kept_calls(verdicts: Iterable[Verdict]) -> list[ScoredCall]:
     return sorted((call for call, drop in verdicts if drop is None), key=lambda call: call.offset)
 
 
-class Sample(Generic[T]):
+class Sample[T]:
     """A uniform sample of calls, of bounded size, that does not depend on the order in which they come."""
 
     def __init__(self, size: int) -> None:

@@ -103,7 +103,7 @@ def candidates_of(table: pa.Table) -> list[list[ScoredCall]]:
     """Each document's scored candidates."""
     lists = table["candidates"].combine_chunks()
     kind = ScoredStep if lists.type.value_type.names == STEP.names else ScoredCall
-    calls = map(kind, *(field.to_pylist() for field in lists.flatten().flatten()))
+    calls = map(kind, *(field.to_pylist() for field in lists.flatten().flatten()), strict=False)
     return [[next(calls) for _ in range(count)] for count in lists.value_lengths().to_pylist()]
 
 

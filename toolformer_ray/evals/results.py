@@ -40,7 +40,7 @@ def table(rows: Sequence[Row]) -> str:
     lines = [("set", "model", "decoding", "n", "accuracy % (95% interval)", "calls %", "paper"), *map(_cells, rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, tuple("-" * width for width in widths))
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths, strict=False))} |" for line in lines)
 
 
 def _cells(row: Row) -> tuple[str, ...]:

@@ -94,7 +94,7 @@ def _literals(names: list[str], input: str) -> dict[str, Any]:
     try:
         with warnings.catch_warnings(action="ignore"):  # the parser warns of every odd escape that a model writes
             call = ast.parse(f"f({input}\n)", mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         call = None
     if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
         raise InvalidArguments(f"{input!r} is no list of values; separate them with commas, and quote text")
@@ -116,7 +116,7 @@ def _value(node: ast.expr) -> Any:
     try:
         # The trip through JSON makes arrays of tuples, and refuses sets, bytes, infinities and lone surrogates.
         return json.loads(json.dumps(ast.literal_eval(node), allow_nan=False, ensure_ascii=False).encode())
-    except (ValueError, TypeError, RecursionError, OverflowError):
+    except ValueError, TypeError, RecursionError, OverflowError:
         raise InvalidArguments("a value must be a number, quoted text, True, False, None, a tuple or a dict") from None
 
 

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 import anyio
@@ -17,8 +17,6 @@ from mcp.client.streamable_http import streamable_http_client
 from toolformer_ray.config.tools import McpConfig
 from toolformer_ray.errors import SetupError
 from toolformer_ray.redact import is_secret_name
-
-T = TypeVar("T")
 
 MIN_SECRET_CHARS = 6  # a shorter value is a switch such as DEBUG=1, and hiding it would garble results
 KEY_CHARS = 16  # a run of this many is taken for a key, whatever its name
@@ -38,7 +36,7 @@ class Connection:
         for library in ("mcp", "httpx2", "httpcore2"):  # they log URLs and whatever the server says
             logging.getLogger(library).setLevel(logging.CRITICAL + 1)
 
-    def request(self, send: Callable[[Client], Awaitable[T]]) -> T:
+    def request[T](self, send: Callable[[Client], Awaitable[T]]) -> T:
         async def bounded(client: Client) -> T:
             with anyio.fail_after(self._config.timeout):
                 return await send(client)
