@@ -11,6 +11,7 @@ import json
 import random
 import re
 from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
 from itertools import islice
 from pathlib import Path
 from statistics import mean
@@ -19,7 +20,6 @@ from typing import Any
 from scipy import stats
 
 from toolformer_ray import api
-from toolformer_ray.answers import NUMBER, value
 from toolformer_ray.calls import Call, source_text
 from toolformer_ray.chains.questions import NO_FLOOR
 from toolformer_ray.chains.scoring import answer_tokens, sequences
@@ -27,6 +27,7 @@ from toolformer_ray.dataset.manifest import read_manifest, read_rows
 from toolformer_ray.evals.files import read_json
 from toolformer_ray.evals.metrics import interval
 from toolformer_ray.storage import Location
+from toolformer_ray.text.numbers import read_numbers
 from toolformer_ray.tokens import Encoder
 from toolformer_ray.traces import Step, from_source, render
 from toolformer_tools.arithmetic import calculate
@@ -40,7 +41,7 @@ _ASIDES = ("Another amount is ?.", "These two make ?.", "The other figure is ?."
 def planted_trace(problem: Row, rng: random.Random) -> Row | None:
     """A thought is the solution's sentence with `?` for its equation. None for a solution of under two sums."""
     solution, _, answer = problem["answer"].rpartition("####")
-    steps, known = [], [NUMBER.findall(problem["question"])]
+    steps, known = [], [[number.text for number in read_numbers(problem["question"])]]
     for line in solution.splitlines():
         found = [each for each in _ANNOTATED.finditer(line) if re.search(r"[\d)] ?[-+*/]", each["input"])]
         if len(found) > 1:
@@ -65,8 +66,10 @@ def planted_trace(problem: Row, rng: random.Random) -> Row | None:
 
 def _without(result: str, sentence: str) -> str:
     """A thought comes before its result, so it cannot state it."""
-    blanked = NUMBER.sub(lambda number: "?" if result and value(number[0]) == value(result) else number[0], sentence)
-    return " ".join(blanked.split())
+    for number in reversed(list(read_numbers(sentence))):
+        if result and number.written == Fraction(result):
+            sentence = f"{sentence[: number.start]}?{sentence[number.end :]}"
+    return " ".join(sentence.split())
 
 
 def _traces(run: Path) -> Iterator[Row]:

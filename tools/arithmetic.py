@@ -15,8 +15,11 @@ _BINARY = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul,
 _UNARY: dict[type, Callable[[Any], Any]] = {ast.UAdd: operator.pos, ast.USub: operator.neg}
 
 
-def calculate(expression: str) -> str | None:
-    """The value to two decimals, halves away from zero, and bare if it is whole. None if there is none."""
+def calculate(expression: str, digits: int = 2) -> str | None:
+    """The value, bare if it is whole, and None if there is none.
+
+    Any other has two decimals, or as many more as show that many significant `digits`. Halves go away from zero.
+    """
     from sympy import Rational
 
     if len(expression) > MAX_LENGTH or not re.fullmatch(r"[-+*/(). ,%0-9×÷−]+", expression):
@@ -37,8 +40,12 @@ def calculate(expression: str) -> str | None:
         return None
     if value.q == 1:
         return str(value.p)
-    cents = (200 * abs(value.p) + value.q) // (2 * value.q)
-    return f"{'-' if value.p < 0 and cents else ''}{cents // 100}.{cents % 100:02}"
+    places = 2
+    while digits and abs(value) * 10**places < 10 ** (digits - 1):
+        places += 1
+    steps = (2 * 10**places * abs(value.p) + value.q) // (2 * value.q)
+    whole, decimals = divmod(steps, 10**places)
+    return f"{'-' if value.p < 0 and steps else ''}{whole}.{f'{decimals:0{places}}'.rstrip('0'):0<2}"
 
 
 def _evaluate(node: ast.expr, numbers: dict[str, Any], depth: int) -> Any:

@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from itertools import permutations
 
 from toolformer_ray import Arguments, KnownAnswer, Proposal, Settings, Site, Tool, Window
@@ -47,8 +48,8 @@ def _evidence(site: Site, input: str, result: str) -> bool:
     stated = _NUMBER.search(site.after.split(maxsplit=1)[0].replace("$.", "0."))
     if not stated:
         return False
-    places = min(2, len(stated[0].partition(".")[2]))
-    return abs(float(result) - float(stated[0].replace(",", ""))) <= 0.5 * 10.0**-places + 1e-9
+    places = len(stated[0].partition(".")[2])
+    return 2 * abs(Fraction(result) - Fraction(stated[0].replace(",", ""))) * 10**places <= 1
 
 
 def _heuristic(window: Window) -> bool:

@@ -12,7 +12,9 @@ def allows(marked):
     "text",
     [
         "Run it:\n```\nlimit^24\n```\nDone.",
-        "An open fence ```\nlimit^24",
+        "~~~\nlimit^24\n~~~\nDone.",
+        "A stray fence ```\n\n```python\nlimit^24\n```",
+        "````\n```\nlimit^24\n```\n````",
         "Use `sleep^24` here.",
         "See <pre>a\nb^24</pre> too.",
         'See <img alt="all^24"> too.',
@@ -39,6 +41,12 @@ def test_no_call_goes_outside_prose(text):
         "After `code` and [a link](/x) come^24 words.",
         "12 volts at 2 amps =^24 watts",
         "If a < b we get^24 and c > d.",
+        "Notes\n\n~~~\n\nThat is^24 in all.",
+        "Notes\n\n~~~\n\nThat is^24 in all.\n\n~~~\n\nMore notes.",
+        "Notes\n~~~~~~~~~~~~~~~\nThat is^24 in all.\nMore\n~~~~~~~~~~~~~~~\n",
+        "A fence that is never closed:\n```\nThat is^24 in all.",
+        "A stray fence ```\nThat is^24 in all.\n```python\nlimit\n```",
+        "The <code> tag is one of^24 that we use, as in <code>x</code>.",
         "He waited (for days) and got^24 of them.",
     ],
 )

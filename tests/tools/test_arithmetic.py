@@ -19,7 +19,11 @@ from toolformer_tools.arithmetic import calculate
         ("0.1 + 0.2", "0.30"),
         ("1.005 * 1", "1.01"),
         ("-1 / 8", "-0.13"),
-        ("-1 / 1000", "0.00"),
+        ("3 / 1000", "0.003"),
+        ("-1 / 3000", "-0.00033"),
+        ("1 / 20", "0.05"),
+        ("1 / 30", "0.033"),
+        ("0.0999 * 1", "0.10"),
         ("2.5 * 4", "10"),
         ("1,200,000 / 1,000", "1200"),
         ("658,893 / 11.4%", "5779763.16"),
@@ -47,7 +51,7 @@ def test_anything_else_has_no_result(expression):
 
 @given(st.integers(-(10**6), 10**6), st.integers(1, 999))
 def test_quotients_round_half_away_from_zero(a, b):
-    assert Decimal(calculate(f"{a} / {b}")) == (Decimal(a) / b).quantize(Decimal("0.01"), ROUND_HALF_UP)
+    assert Decimal(calculate(f"{a} / {b}", digits=0)) == (Decimal(a) / b).quantize(Decimal("0.01"), ROUND_HALF_UP)
 
 
 @given(st.text("0123456789+-*/().,% ", max_size=30))

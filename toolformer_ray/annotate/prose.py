@@ -4,11 +4,13 @@ import re
 from bisect import bisect_right
 from functools import cached_property
 
-# Every pattern either ends at the next opening mark or runs to the end of the text, which keeps the scan linear.
+# A block that is never closed is none: pages are cut short, and a row of tildes before a blank line divides prose.
+# Every pattern gives up at the next opening mark, which keeps the scan linear.
 _NOT_PROSE = re.compile(
     r"""
-      (?P<fence>```|~~~) (?s:.*?) (?:(?P=fence)|\Z)
-    | <(?P<block>pre|code|script|style|math)\b[^<>]*> (?s:.*?) (?:</(?P=block)>|\Z)
+      (?P<fence>(?<!`)`{3,8}+(?!`) | (?<!~)~{3,8}+(?!~|[ \r]*\n\s*\n))
+      (?s:(?!(?P=fence)).)*+ (?P=fence)(?![A-Za-z][\w+#-]*\r?$)
+    | <(?P<block>pre|code|script|style|math)\b[^<>]*> (?s:(?!</?(?P=block)\b).)*+ </(?P=block)>
     | <a\s[^<>]*>[^<]*</a>
     | </?[A-Za-z!][^<>]{0,1000}>
     | `[^`\n]+`

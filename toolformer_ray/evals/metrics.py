@@ -1,14 +1,13 @@
 """When an answer is right, by the rules of the two papers."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
-from decimal import ROUND_HALF_UP, Decimal
+from fractions import Fraction
 
-from toolformer_ray.answers import NUMBER, value
+from toolformer_ray.answers import terms
 from toolformer_ray.calls import CALL
+from toolformer_ray.text.numbers import Number, read_numbers
 
-_WORD = re.compile(r"\d+(?:[.,]\d+)+|[^\W_]+")
 _CUT_CALL = re.compile(r"\[\w+\([^\]\n]*")
 
 
@@ -17,30 +16,29 @@ def without_calls(text: str) -> str:
     return _CUT_CALL.sub("", CALL.sub("", text))
 
 
-def predicted_number(text: str) -> Decimal | None:
+def predicted_number(text: str) -> Number | None:
     """The first number or, where its line has an equation, the first after the `=`."""
-    for line in text.split("\n"):
-        if match := NUMBER.search(line.partition("=")[2]) or NUMBER.search(line):
-            return value(match[0])
-    return None
+    parts = (part for line in text.split("\n") for part in (line.partition("=")[2], line))
+    return next((number for part in parts for number in read_numbers(part)), None)
 
 
 def first_number_matches(text: str, answers: Sequence[str]) -> bool:
-    """The calculator rounds to two decimals, so 0.33 is right for 0.3333."""
+    """The calculator rounds to two decimals, or to two digits of a smaller number, so 0.33 is right for 0.3333."""
     if (number := predicted_number(text)) is None:
         return False
-    golds = [value(answer) for answer in answers]
-    rounded = (gold.quantize(Decimal("0.01"), ROUND_HALF_UP) for gold in golds if 0.01 <= abs(gold) < 10**20)
-    return number in golds or number in rounded
+    rounds = number.places >= 2 and number.written and (number.places == 2 or abs(number.written) < Fraction(1, 10))
+    golds = [Fraction(answer.replace(",", "")) for answer in answers]
+    # A problem that counts in millions has an answer that does.
+    return any(gold in (number.value, number.written) or (rounds and number.is_rounded(gold)) for gold in golds)
 
 
 def _words(text: str) -> str:
-    return " ".join(_WORD.findall(unicodedata.normalize("NFKC", text).casefold()))
+    return " ".join(terms(text, punctuation=" "))
 
 
 def within_first_words(count: int, text: str, answers: Sequence[str]) -> bool:
     """Whole words, whatever their case and the punctuation around them: "art" is not in "Bart"."""
-    head = _words(" ".join([word for word in text.split() if _WORD.search(word)][:count]))
+    head = _words(" ".join([word for word in text.split() if any(map(str.isalnum, word))][:count]))
     return any(gold and f" {gold} " in f" {head} " for gold in map(_words, answers))
 
 

@@ -1,0 +1,1 @@
+"""Text as data: the values that it states."""

@@ -1,0 +1,105 @@
+"""The numbers that a text writes in digits, each with its sign, currency, scale and percent sign."""
+
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from functools import cache
+
+import regex
+
+from toolformer_ray.text.languages import ENGLISH, Language, alternatives
+
+MAX_DIGITS = 100  # a longer run is data of some other kind
+
+_MARKS = str.maketrans({"٫": ".", "٬": " ", "'": " ", "’": " ", "\u00a0": " ", "\u2009": " ", "\u202f": " "})
+_WHOLE = regex.compile(r"\d+|(?!0)\d{1,3}(?:([., ])\d{3})(?:\1\d{3})*|(?!0)\d\d?(?:,\d\d)+,\d{3}")
+_ENDS_WORD = r"(?![[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}]])"
+
+
+@dataclass(frozen=True, slots=True)
+class Number:
+    start: int  # of its sign or currency, where it has one in front
+    end: int  # after its scale, currency or percent sign
+    text: str  # as a call would write it, with no grouping and no scale: "-1234.50", "3/4"
+    scale: int = 0  # the power of ten that a word such as "million" adds
+    currency: str = ""
+    percent: bool = False
+
+    @property
+    def written(self) -> Fraction:
+        """The 2.5 of "2.5 million", and the 29 of "29%"."""
+        return Fraction(self.text)
+
+    @property
+    def value(self) -> Fraction:
+        return self.written * 10**self.scale
+
+    @property
+    def places(self) -> int:
+        return len(self.text.partition(".")[2])
+
+    def is_rounded(self, result: Fraction) -> bool:
+        """Whether it is `result`, rounded as far as it is written. A half may have gone either way."""
+        return 2 * abs(result - self.written) * 10**self.places <= ("/" not in self.text)
+
+
+def read_numbers(text: str, language: Language = ENGLISH) -> Iterator[Number]:
+    """In order. Digits that are no number, as in a version, or that can be read in two ways, are passed over."""
+    for match in _pattern(language).finditer(text):
+        word = " ".join((match["scale"] or "").casefold().split())
+        scale = language.scales.get(word) or language.short_scales.get(word, 0)
+        currency, percent = match["currency"] or "", bool(match["percent"])
+        if len(digits := match["digits"] or "") + len(match["top"] or "") + len(match["bottom"] or "") > MAX_DIGITS:
+            continue
+        if match["top"] or match["vulgar"]:
+            spelled = _fraction(match)
+        else:
+            spelled = _decimal(digits.translate(_MARKS), language, bool(currency) and not scale, percent)
+        if spelled:
+            yield Number(*match.span(), "-" * bool(match["minus"]) + spelled, scale, currency, percent)
+        elif regex.fullmatch(r"\d+(?:,\d+)+", digits) and not currency:  # a list with no spaces
+            for item in regex.finditer(r"\d+", text, pos=match.start("digits"), endpos=match.end("digits")):
+                yield Number(*item.span(), str(int(item[0])))
+
+
+@cache
+def _pattern(language: Language) -> regex.Pattern[str]:
+    spaced_groups = r"\d{1,3}(?:[ ]\d{3})+(?!\d)(?:,\d+)?|" if language.decimal_mark == "," else ""
+    return regex.compile(
+        rf"""(?=[-−–.\d\p{{Sc}}¼-¾⅐-⅞])
+        (?:(?<![[\w)%]--\p{{Han}}])(?P<minus>[-−–]))?
+        (?:(?P<currency>\p{{Sc}})[ \u00a0]?(?P<minus>[-−])?)?
+        (?:(?:(?P<whole>\d{{1,3}})[ ]?)?(?P<vulgar>[¼-¾⅐-⅞])
+          |(?<![\d/])(?:(?P<whole>\d{{1,3}})[ ](?=\d/\d\d?\b))?(?P<top>\d++)[/⁄](?P<bottom>[1-9]\d*+)(?![/⁄.,]\d)
+          |(?P<digits>{spaced_groups}\d++(?:[.,٫٬]\d++|['’\u00a0\u2009\u202f]\d{{3}}(?!\d))*+|(?<![\w.])\.\d++))
+        (?:\s?(?P<percent>[%％٪]|(?:{alternatives(language.unit_names("concentr-percent"))}){_ENDS_WORD})
+          |(?:[ \u00a0-]?(?P<scale>{alternatives(language.scales)}){_ENDS_WORD}
+             |(?(currency)|(?=\s?\w+\.?\s?\p{{Sc}}(?!\s?\d)))[ \u00a0]?(?P<scale>{alternatives(language.short_scales)})
+              {_ENDS_WORD})?
+           (?(currency)|(?:\.?[ \u00a0\u202f]?(?P<currency>\p{{Sc}})(?![ ]?\d))?))""",
+        regex.VERBOSE | regex.IGNORECASE | regex.VERSION1,
+    )
+
+
+def _fraction(match: regex.Match[str]) -> str:
+    top, bottom = match.group("top", "bottom")
+    if match["vulgar"]:
+        top, bottom = unicodedata.normalize("NFKC", match["vulgar"]).split("⁄")
+    return f"{int(match['whole'] or 0) * int(bottom) + int(top)}/{int(bottom)}"
+
+
+def _decimal(digits: str, language: Language, money: bool, percent: bool) -> str | None:
+    """The language's own marks decide, unless the digits fit only the other convention."""
+    own = language.decimal_mark
+    for mark in (own, "," if own == "." else "."):
+        whole, _, decimals = digits.partition(mark)
+        if not (_WHOLE.fullmatch(whole or "0") and (decimals or "0").isdigit()):
+            continue
+        if money and len(decimals) == 3 and _WHOLE.fullmatch(digits):
+            return None  # prices have two decimals, so "€12.500" may well be twelve thousand in an English text
+        if mark == "," != own and decimals and whole.isdigit() and not (money or percent):
+            return None
+        return format(Decimal(f"{regex.sub(r'\D', '', whole)}.{decimals}"), "f")
+    return None
