@@ -1,12 +1,14 @@
 """Guards for the folder that a command writes to. Each command takes a new or empty one, or one of its own."""
 
 import fcntl
+import hashlib
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
-from toolformer_ray.errors import UserError
+from toolformer_ray.aside import OutputKind, built_aside, complete_moves
+from toolformer_ray.errors import UserError, quote
 from toolformer_ray.storage import Location
 
 log = logging.getLogger(__name__)
@@ -27,21 +29,33 @@ def _overlaps(out: Location, source: Location) -> bool:
     return out_kind == source_kind and (out_path == source_path or inside)
 
 
-def claim(out: Location, source: Location | None, marker: str, content: bytes) -> None:
-    """Takes a new or empty folder, or one whose marker says that the same kind of command made it."""
+@contextmanager
+def claimed(out: Location, source: Location | None, kind: OutputKind, marker: str, content: str) -> Iterator[Location]:
+    """`built_aside`, for a new or empty folder, or one whose marker says that the same kind of command made it."""
     if source and _overlaps(out, source):
         raise UserError(f"--out {out} would write over the run that is being read; choose a new folder")
     if out.info().is_file:
         raise UserError(f"--out {out} is a file; choose a new folder")
-    if (out / marker).exists() and (out / marker).read_bytes() == content:
-        return
-    # A hidden file that starts with the marker's name is what a kill leaves of writing it.
-    if any(not info.base_name.startswith(f".{marker}.") for info in out.children()):
-        raise UserError(f"--out {out} already holds other files; choose a new or empty folder")
-    try:
-        (out / marker).write_bytes(content)
-    except OSError as error:
-        raise UserError(f"cannot write to --out {out} ({error}); choose another folder") from None
+    with ExitStack() as stack:
+        try:
+            complete_moves(out, kind)
+            ours = (out / marker).exists() and (out / marker).read_bytes() == content.encode()
+            if not ours and any(not info.base_name.startswith(kind.prefix) for info in out.children()):
+                raise UserError(f"--out {out} already holds other files; choose a new or empty folder")
+            aside = stack.enter_context(built_aside(out, kind))
+            (aside / marker).write_bytes(content.encode())
+        except OSError as error:
+            raise UserError(f"cannot write to --out {out} ({quote(error)}); choose another folder") from None
+        yield aside
+
+
+def keep_copy(out: Location, name: str) -> None:
+    """Of a file that the user has written or edited, and whose name an output is about to take."""
+    data = (out / name).read_bytes()
+    stem, suffix = os.path.splitext(name)
+    copy = out / f"{stem}-before-{hashlib.sha256(data).hexdigest()[:8]}{suffix}"
+    copy.write_bytes(data)
+    log.warning("%s is written anew; the one that was there is now %s", name, copy)
 
 
 def check_job_folder(out: Location, work: str, markers: tuple[str, ...], what: str) -> None:

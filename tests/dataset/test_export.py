@@ -73,7 +73,7 @@ def test_a_failed_export_leaves_no_shorter_dataset(tmp_path, tokenizer_folder):
     published(tmp_path / "run", documents, model=tokenizer_folder, output__file_mb=1e-5)
     with pytest.raises(UserError, match=r"document 'b'.*raise --max-tokens"):
         export(tmp_path / "run", tmp_path / "out", format="tokens", max_tokens=50)
-    assert [file.name for file in (tmp_path / "out").glob("[!.]*")] == ["README.md"]
+    assert not list((tmp_path / "out").iterdir())
 
 
 def test_damaged_data_and_another_formats_option_are_refused(small, tmp_path):

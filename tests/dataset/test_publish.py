@@ -2,7 +2,6 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-import datasets
 import pyarrow as pa
 import pytest
 
@@ -128,7 +127,7 @@ def test_files_are_even(tmp_path):
     [(9_999, None, 0), (10_000, None, 0.01), (1, 0.999, 0), (3, 1e-9, 0), (500, 0.2, 0.2)],
 )
 def test_a_validation_split_is_planned_only_where_neither_split_is_empty(documents, asked, applied):
-    plan = splits.plan_splits(((f"doc-{n}", 1) for n in range(documents)), asked)
+    plan = splits.plan_splits(((splits.text_fraction(f"doc-{n}"), 1) for n in range(documents)), asked)
     assert plan.validation_share == applied
     assert all(plan.sizes.values()) and sum(plan.sizes.values()) == documents
     assert plan.sizes.get("validation", 0) == pytest.approx(documents * applied, rel=0.3)
@@ -146,7 +145,7 @@ def test_publishing_again_leaves_no_stale_file(tmp_path):
     assert verify(tmp_path).ok
 
 
-def test_an_interrupted_publish_is_not_complete_and_the_next_one_mends_it(tmp_path, monkeypatch):
+def test_an_interrupted_publish_leaves_the_earlier_one(tmp_path, monkeypatch):
     run, config = write_run(tmp_path, scored_documents(60))
     whole = publish(run, config)
 
@@ -156,10 +155,7 @@ def test_an_interrupted_publish_is_not_complete_and_the_next_one_mends_it(tmp_pa
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(splits, "checksum", interrupt)
         publish(run, replace(config, output=replace(config.output, file_mb=0.001)))
-    assert not (tmp_path / "manifest.json").exists()
-    with pytest.raises(FileNotFoundError, match="not-finished"):
-        datasets.load_dataset(str(tmp_path), cache_dir=str(tmp_path / "cache"))
-    assert publish(run, config) == whole
+    assert read_manifest(run) == whole
     assert verify(tmp_path).ok
 
 

@@ -2,26 +2,30 @@ import json
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pytest
 import torch
+from peft import LoraConfig, get_peft_model
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from benchmarks.loopback import ROOT, loopback_cluster, until
 from tests.dataset.runs import published, scored_documents
-from tests.engines.support import needs_gpu
 from toolformer_ray import UserError, api
 from toolformer_ray.cluster.tool_process import kill_tree
 from toolformer_ray.config.finetune import FinetuneConfig
+from toolformer_ray.config.loading import load_config
 from toolformer_ray.dataset.manifest import read_manifest
 from toolformer_ray.storage import Location
 from toolformer_ray.tokens import Encoder
 from toolformer_ray.train.examples import write_examples
 from toolformer_ray.train.launch import _cause
 from toolformer_ray.train.loop import build_trainer, training_arguments
+from toolformer_ray.train.model import save_model
 from toolformer_ray.train.spec import TrainSpec
 from toolformer_tools.reader import Reader
 
@@ -212,16 +216,21 @@ def test_two_nodes_train_an_adapter_into_a_bucket_and_the_best_step_is_merged(ru
     assert loss(out) == pytest.approx(taught["validation_loss"], abs=1e-3) and loss(out) < loss(base) - 0.1
 
 
-@pytest.mark.gpu
-@needs_gpu
-def test_a_training_step_runs_in_bf16(run, base, tmp_path):
-    examples(run, base, tmp_path)
-    spec = TrainSpec(FinetuneConfig(model=base, steps=20, learning_rate=0.003), Location.of(tmp_path), 0, gpu=True)
-    trainer, seen = build_trainer(spec, str(tmp_path), str(tmp_path / "scratch")), set()
-    trainer.model.lm_head.register_forward_hook(lambda module, inputs, output: seen.add(output.dtype))
-    before = trainer.evaluate()["eval_loss"]
-    trainer.train()
-    assert seen == {torch.bfloat16} and trainer.evaluate()["eval_loss"] < before
+def test_a_merged_adapter_follows_the_umask_and_a_failed_save_leaves_no_part(base, tmp_path):
+    adapter = get_peft_model(
+        AutoModelForCausalLM.from_pretrained(base), LoraConfig(target_modules=["c_attn"], fan_in_fan_out=True)
+    )
+    checkpoint = SimpleNamespace(as_directory=lambda: nullcontext(tmp_path / "adapter"))
+    settings, out = load_config(None, {"finetune.model": base, "finetune.lora": {}}).finetune, tmp_path / "out"
+    assert settings.lora
+    (tmp_path / "adapter").mkdir()
+    with pytest.raises(ValueError, match="adapter_config"):
+        save_model(settings, checkpoint, Location.of(out))
+    assert not list(out.iterdir())
+    adapter.save_pretrained(tmp_path / "adapter")
+    save_model(settings, checkpoint, Location.of(out))
+    (out / "plain").touch()
+    assert {file.stat().st_mode for file in out.iterdir()} == {(out / "model.safetensors").stat().st_mode}
 
 
 def test_a_local_model_that_was_replaced_since_the_run_is_refused(base, tmp_path):

@@ -1,5 +1,6 @@
 """C* in the formats that trainers take: one format a folder, and one file for each data file of the run."""
 
+import hashlib
 import json
 import os
 import re
@@ -10,6 +11,7 @@ from itertools import islice
 
 import pyarrow as pa
 
+from toolformer_ray.aside import OutputKind
 from toolformer_ray.dataset import formats
 from toolformer_ray.dataset.card import CARD, header, unfinished_card
 from toolformer_ray.dataset.examples import cut_documents
@@ -18,7 +20,7 @@ from toolformer_ray.dataset.manifest import Manifest, checksum, is_chains, read_
 from toolformer_ray.dataset.pages import render
 from toolformer_ray.dataset.shards import parquet_writer
 from toolformer_ray.errors import UserError, quote
-from toolformer_ray.folders import EXPORTED, claim
+from toolformer_ray.folders import EXPORTED, claimed, keep_copy
 from toolformer_ray.storage import Location
 from toolformer_ray.tokens import Encoder
 
@@ -30,7 +32,8 @@ OPTIONS = {
 }
 MAX_TOKENS = 1024  # the paper's, and where TRL truncates by default
 
-_EXPORTED_FILE = re.compile(r"(train|validation)-\d+\.(parquet|jsonl)")
+_EXPORTED_FILE = re.compile(r"(train|validation)-\d{5,}\.(parquet|jsonl)")
+_EXPORT = OutputKind("export", {CARD: unfinished_card()}, lambda _, name: _EXPORTED_FILE.fullmatch(name))
 _BATCH_ROWS = 64
 _ROW_GROUP_BYTES = 32 << 20
 _json = json.JSONEncoder(ensure_ascii=False).encode
@@ -82,8 +85,20 @@ def export(
     else:
         chosen = _chat(manifest, PROMPT if prompt is None else prompt, openai=format == "openai")
 
-    claim(target, source, EXPORTED, b"Written by `toolformer export`, which may replace it.\n")
-    return _write_folder(source, manifest, target, format, chosen)
+    marker = "Written by `toolformer export`, which may replace it.\n"
+    with claimed(target, source, _EXPORT, EXPORTED, marker) as aside:
+        counts = _write_folder(source, manifest, aside, format, chosen)
+        if (target / CARD).exists() and _is_edited((target / CARD).read_bytes()):
+            keep_copy(target, CARD)
+    return counts
+
+
+def _signed(card: bytes) -> bytes:
+    return card + f"\n<!-- {hashlib.sha256(card).hexdigest()[:16]} -->\n".encode()
+
+
+def _is_edited(card: bytes) -> bool:
+    return card not in (_signed(card.rpartition(b"\n<!-- ")[0]), unfinished_card())
 
 
 def _chat(manifest: Manifest, prompt: str, *, openai: bool) -> _Format:
@@ -122,32 +137,19 @@ def _tokens(manifest: Manifest, tokenizer: str | None, max_tokens: int, mask_res
 def _write_folder(
     source: Location, manifest: Manifest, target: Location, format: str, chosen: _Format
 ) -> dict[str, int]:
-    def clear() -> None:
-        (target / CARD).write_bytes(unfinished_card())
-        for info in target.children():
-            if _EXPORTED_FILE.fullmatch(info.base_name):
-                (target / info.base_name).remove()
-
     suffix = "jsonl" if chosen.schema is None else "parquet"
     counts: Counter[str] = Counter()
     checksums = []
-    clear()
-    try:
-        for entry in manifest["files"]:
-            name = entry["path"].removeprefix("data/").removesuffix("parquet") + suffix
-            with (target / name).writer() as sink:
-                rows = chosen.convert(read_rows(source / entry["path"]))
-                written = (
-                    _write_lines(sink, rows) if chosen.schema is None else _write_parquet(sink, rows, chosen.schema)
-                )
-            counts[entry["split"]] += written
-            checksums.append(checksum(target / name))
-    except BaseException:
-        clear()  # the files so far would load as a shorter dataset
-        raise
+    for entry in manifest["files"]:
+        name = entry["path"].removeprefix("data/").removesuffix("parquet") + suffix
+        with (target / name).writer() as sink:
+            rows = chosen.convert(read_rows(source / entry["path"]))
+            written = _write_lines(sink, rows) if chosen.schema is None else _write_parquet(sink, rows, chosen.schema)
+        counts[entry["split"]] += written
+        checksums.append(checksum(target / name))
     patterns = {split: f"{split}-*.{suffix}" for split in counts}
     body = render("export.md.j2", run=manifest, format=format, settings=chosen.settings, counts=counts)
-    (target / CARD).write_bytes(f"{header(patterns, checksums)}\n{body}".encode())
+    (target / CARD).write_bytes(_signed(f"{header(patterns, checksums)}\n{body}".encode()))
     return dict(counts)
 
 

@@ -4,9 +4,9 @@ No lock guards the folder, so a dead driver blocks nobody. Drivers with the same
 also reads the folder back after its last write, and starts over if it is not whole: the last to finish leaves it right.
 """
 
-import hashlib
 import logging
 import random
+import re
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
@@ -17,16 +17,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from toolformer_ray.aside import OutputKind, built_aside
 from toolformer_ray.calls import Call, insert_calls
 from toolformer_ray.config import Config
 from toolformer_ray.config.stored import stored_settings
 from toolformer_ray.dataset.card import CARD, render_card, unfinished_card
 from toolformer_ray.dataset.manifest import (
-    DATA_PATH,
     FORMAT_VERSION,
     MANIFEST,
     REPORT,
-    SPLITS,
     Manifest,
     file_problem,
     read_manifest,
@@ -36,16 +35,28 @@ from toolformer_ray.dataset.manifest import (
 from toolformer_ray.dataset.scan import WITHOUT_TEXT, JudgedShard, ScoredRun
 from toolformer_ray.dataset.schema import CANDIDATE, STEP, c_star_schema
 from toolformer_ray.dataset.selection import kept_calls
-from toolformer_ray.dataset.splits import SplitPlan, SplitWriter, plan_splits, split_of
+from toolformer_ray.dataset.splits import SplitPlan, SplitWriter, plan_splits, split_of, text_fraction
 from toolformer_ray.dataset.steps import prune
 from toolformer_ray.dataset.tally import Tally
 from toolformer_ray.errors import RunError, UserError
+from toolformer_ray.folders import keep_copy
 from toolformer_ray.records import ScoredCall
 from toolformer_ray.storage import Location
 
 logger = logging.getLogger(__name__)
 
 _ATTEMPTS = 5
+# The hidden ones are what a kill leaves of a release that wrote in place.
+_OWN_FILE = re.compile(r"data/\.?(train|validation)-\d{5,}\.parquet(\.[0-9a-f]+)?|shards/\d{6,}\.parquet")
+
+
+def _is_outdated(run: Location, name: str) -> bool:
+    if name == REPORT:
+        return b"<title>Toolformer run report</title>" in (run / name).read_bytes()
+    return bool(_OWN_FILE.fullmatch(name))
+
+
+PUBLISHED = OutputKind("run", {CARD: unfinished_card(), MANIFEST: None}, _is_outdated)
 
 
 def publish(run: Location, config: Config) -> Manifest:
@@ -62,38 +73,49 @@ def publish(run: Location, config: Config) -> Manifest:
 
 
 def _publish_once(run: Location, config: Config) -> None:
-    scored = ScoredRun.open(run, config)
+    with built_aside(run, PUBLISHED) as aside:
+        check_data_folder(run)
+        scored = ScoredRun.open(run, config)
+        plan, manifest = _planned(scored, config)
+        previous = _whole_manifest(run)
+        stands = previous is not None and _content(previous) == _content(manifest)
+        manifest["files"] = previous["files"] if previous and stands else _write_data(scored, plan, config, aside)
+        keep_edited_card(run, manifest)
+        _write_description(run if stands else aside, manifest)
+
+
+def write_published(scored: ScoredRun, config: Config, folder: Location) -> Manifest:
+    """Into an empty folder that is not the run's own."""
+    plan, manifest = _planned(scored, config)
+    manifest["files"] = _write_data(scored, plan, config, folder)
+    _write_description(folder, manifest)
+    return manifest
+
+
+def check_data_folder(run: Location) -> None:
+    if foreign := [path for path in unlisted_files(run, {"files": []}) if not _OWN_FILE.fullmatch(path)]:
+        raise UserError(f"{run / foreign[0]} is no part of C*, and a reader would take it for one; move it elsewhere")
+
+
+def keep_edited_card(run: Location, new: Manifest) -> None:
+    ours = [render_card(new), unfinished_card()]
+    with suppress(UserError):
+        ours.append(render_card(read_manifest(run)))
+    if (run / CARD).exists() and (run / CARD).read_bytes() not in ours:
+        keep_copy(run, CARD)
+
+
+def _planned(scored: ScoredRun, config: Config) -> tuple[SplitPlan, Manifest]:
+    """The manifest still lacks its files."""
     tally = Tally(scored)
     plan = plan_splits(_count(scored, tally, config.output.keep_no_call), config.output.validation_share)
-    manifest = _describe(scored, config) | tally.to_json() | {"validation_share": plan.validation_share}
-    keep_users_files(run)
-    previous = _whole_manifest(run)
-    if previous and _content(previous) == _content(manifest):
-        manifest["files"] = previous["files"]
-    else:
-        (run / MANIFEST).remove()
-        (run / REPORT).remove()
-        (run / CARD).write_bytes(unfinished_card())
-        manifest["files"] = _write_data(scored, plan, config)
-        for path in unlisted_files(run, manifest):
-            (run / path).remove()
-    (run / CARD).write_bytes(render_card(manifest))
-    write_manifest(run, manifest)
-    for info in (run / "data").children():
-        if info.base_name.startswith(tuple(f".{split}-" for split in SPLITS)):  # half written by a killed driver
-            (run / f"data/{info.base_name}").remove()
+    splits = {"validation_share": plan.validation_share, "split_by": "question" if config.chains else "text"}
+    return plan, _describe(scored, config) | tally.to_json() | splits
 
 
-def keep_users_files(run: Location) -> None:
-    """Publishing clears `data/` and writes the card anew."""
-    if foreign := [path for path in unlisted_files(run, {"files": []}) if not DATA_PATH.fullmatch(path)]:
-        raise UserError(f"{run / foreign[0]} is no part of C*, and a reader would take it for one; move it elsewhere")
-    with suppress(UserError, FileNotFoundError):
-        card = (run / CARD).read_bytes()
-        if card not in (render_card(read_manifest(run)), unfinished_card()):
-            copy = run / f"README-before-{hashlib.sha256(card).hexdigest()[:8]}.md"
-            copy.write_bytes(card)
-            logger.warning("the card is written anew; the one that was there is now %s", copy)
+def _write_description(folder: Location, manifest: Manifest) -> None:
+    (folder / CARD).write_bytes(render_card(manifest))
+    write_manifest(folder, manifest)
 
 
 def _whole_manifest(run: Location) -> Manifest | None:
@@ -127,34 +149,37 @@ def _describe(scored: ScoredRun, config: Config) -> Manifest:
     }
 
 
-def _rows_in_c_star(shard: JudgedShard, keep_no_call: bool) -> list[int]:
-    verdicts = enumerate(shard.verdicts)
-    return [row for row, judged in verdicts if keep_no_call or any(drop is None for _, drop in judged)]
+def _rows_in_c_star(shard: JudgedShard, keep_no_call: bool) -> Iterator[tuple[int, float]]:
+    """Each one's place in the shard, and the fraction that picks its split."""
+    traces = shard.table["candidates"].type.value_type.names == STEP.names
+    for row, (text, judged) in enumerate(zip(shard.table["text"], shard.verdicts, strict=True)):
+        if keep_no_call or any(drop is None for _, drop in judged):
+            yield row, text_fraction(text.as_py(), judged[0][0].offset if traces and judged else None)
 
 
-def _count(scored: ScoredRun, tally: Tally, keep_no_call: bool) -> Iterator[tuple[str, int]]:
-    """Fills `tally`, and yields the id and size of each row of C*."""
-    for shard in scored.scan(WITHOUT_TEXT):
+def _count(scored: ScoredRun, tally: Tally, keep_no_call: bool) -> Iterator[tuple[float, int]]:
+    """Fills `tally`, and yields the fraction and size of each row of C*."""
+    for shard in scored.scan([*WITHOUT_TEXT, "text"]):
         tally.add(shard)
         sizes = shard.table["bytes"].to_pylist()
-        yield from ((shard.ids[row], sizes[row]) for row in _rows_in_c_star(shard, keep_no_call))
+        yield from ((fraction, sizes[row]) for row, fraction in _rows_in_c_star(shard, keep_no_call))
 
 
-def _write_data(scored: ScoredRun, plan: SplitPlan, config: Config) -> list[dict[str, Any]]:
+def _write_data(scored: ScoredRun, plan: SplitPlan, config: Config, folder: Location) -> list[dict[str, Any]]:
     with ExitStack() as stack:
         writers: dict[str, SplitWriter] = {}
 
         def open_writers(schema: pa.Schema) -> None:
             for split, size in plan.sizes.items():
-                writer = SplitWriter(scored.location, split, schema, size, config.output.file_mb * 1e6)
+                writer = SplitWriter(folder, split, schema, size, config.output.file_mb * 1e6)
                 writers[split] = stack.enter_context(writer)
 
         for shard in scored.scan():
             if not writers:
                 open_writers(_merged(shard, []).schema)
             rows: dict[str, list[int]] = {split: [] for split in writers}
-            for row in _rows_in_c_star(shard, config.output.keep_no_call):
-                rows[split_of(shard.ids[row], plan.validation_share)].append(row)
+            for row, fraction in _rows_in_c_star(shard, config.output.keep_no_call):
+                rows[split_of(fraction, plan.validation_share)].append(row)
             for split, chosen in rows.items():
                 if chosen:
                     writers[split].write(_merged(shard, chosen), shard.table["bytes"].to_numpy()[chosen])

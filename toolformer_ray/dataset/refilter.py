@@ -5,23 +5,23 @@ import os
 import shutil
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
+from toolformer_ray.aside import FILES_AT_ONCE, files_in
 from toolformer_ray.config import Config
 from toolformer_ray.config.loading import config_from_json
-from toolformer_ray.dataset.manifest import MANIFEST, Manifest, checksum, read_manifest
-from toolformer_ray.dataset.publish import keep_users_files, publish
-from toolformer_ray.dataset.scan import require_record
+from toolformer_ray.dataset.manifest import Manifest, checksum, read_manifest
+from toolformer_ray.dataset.publish import PUBLISHED, check_data_folder, keep_edited_card, write_published
+from toolformer_ray.dataset.scan import ScoredRun, require_record
 from toolformer_ray.dataset.selection import check_rules
 from toolformer_ray.dataset.shards import RECORD
 from toolformer_ray.errors import UserError
-from toolformer_ray.folders import REFILTERED, claim
+from toolformer_ray.folders import REFILTERED, claimed
 from toolformer_ray.run_record import RunRecord, ToolRecord
 from toolformer_ray.storage import Location
 
 ALL_TOOLS = "*"
-
-_COPIES_AT_ONCE = 8
 
 
 def refilter(
@@ -47,11 +47,13 @@ def refilter(
     config: Config = config_from_json(settings | {"out": os.fspath(out)})
     check_rules(config)
 
-    claim(target, source, REFILTERED, f"From the run whose {RECORD} has SHA-256 {checksum(source / RECORD)}\n".encode())
-    keep_users_files(target)
-    (target / MANIFEST).remove()
-    _copy_folder(source / "shards", target / "shards")
-    return publish(target, config)
+    marker = f"From the run whose {RECORD} has SHA-256 {checksum(source / RECORD)}\n"
+    with claimed(target, source, replace(PUBLISHED, name="refilter"), REFILTERED, marker) as aside:
+        check_data_folder(target)
+        manifest = write_published(ScoredRun.open(source, config), config, aside)
+        _copy_folder(source / "shards", aside / "shards")
+        keep_edited_card(target, manifest)
+    return manifest
 
 
 def _by_tool(record: RunRecord, given: Any) -> list[tuple[ToolRecord, Any]]:
@@ -79,18 +81,10 @@ def _check_floor(tool: ToolRecord, threshold: float) -> None:
         )
 
 
-def _files_in(folder: Location) -> set[str]:
-    found = (info for info in folder.children(recursive=True) if info.is_file and info.base_name[0] != ".")
-    return {info.path.removeprefix(folder.path).lstrip("/") for info in found}
-
-
 def _copy_folder(source: Location, target: Location) -> None:
     def copy(name: str) -> None:
         with (source / name).open() as original, (target / name).writer() as duplicate:
             shutil.copyfileobj(original, duplicate, 8 << 20)
 
-    names = _files_in(source)
-    for name in _files_in(target) - names:
-        (target / name).remove()
-    with ThreadPoolExecutor(_COPIES_AT_ONCE) as pool:
-        list(pool.map(copy, names))
+    with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
+        list(pool.map(copy, (name for name in files_in(source) if "/." not in f"/{name}")))

@@ -1,6 +1,7 @@
-"""Deals C*'s rows into splits by a hash of the id, and each split into files of an even size."""
+"""Deals C*'s rows into splits by a hash of their text, and each split into files of an even size."""
 
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -9,9 +10,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import xxhash
 
+from toolformer_ray.calls import source_text
 from toolformer_ray.dataset.manifest import checksum
-from toolformer_ray.dataset.selection import id_fraction
+from toolformer_ray.dataset.schema import is_trace
 from toolformer_ray.dataset.shards import parquet_writer
 from toolformer_ray.storage import Location
 
@@ -22,8 +25,24 @@ _ROW_GROUP_BYTES = 32 << 20
 _ROW_GROUP_CHUNKS = 4096  # each costs memory beyond its data
 
 
-def split_of(id: str, validation_share: float) -> str:
-    return "validation" if validation_share and id_fraction(id, b"split") < validation_share else "train"
+def text_fraction(source: str, first_step: int | None = None) -> float:
+    """A number in [0, 1) that all copies of a text share, whatever their white space and Unicode form.
+
+    A trace, given the offset of its first step, has that of its question.
+    """
+    if first_step is not None:
+        source = source[: source.rindex("\n", 0, first_step)]
+    bare = unicodedata.normalize("NFC", source).encode().translate(None, b" \t\r\n")
+    return (xxhash.xxh3_64_intdigest(bare) >> 16) / (1 << 48)
+
+
+def row_fraction(row: dict[str, Any]) -> float:
+    """`text_fraction` of a row of C*."""
+    return text_fraction(source_text(row), row["calls"][0]["offset"] if is_trace(row["calls"]) else None)
+
+
+def split_of(fraction: float, validation_share: float) -> str:
+    return "validation" if fraction < validation_share else "train"
 
 
 @dataclass(frozen=True)
@@ -32,14 +51,14 @@ class SplitPlan:
     sizes: dict[str, int]  # bytes of source text
 
 
-def plan_splits(documents: Iterable[tuple[str, int]], asked: float | None) -> SplitPlan:
-    """`documents` are each row's id and size. `datasets` cannot load an empty split, so none is planned."""
+def plan_splits(documents: Iterable[tuple[float, int]], asked: float | None) -> SplitPlan:
+    """`documents` are each row's fraction and size. `datasets` cannot load an empty split, so none is planned."""
     share = DEFAULT_SHARE if asked is None else asked
     rows = 0
     sizes: Counter[str] = Counter()
-    for id, size in documents:
+    for fraction, size in documents:
         rows += 1
-        sizes[split_of(id, share)] += size
+        sizes[split_of(fraction, share)] += size
     if len(sizes) < 2 or (asked is None and rows < DEFAULT_FROM_DOCUMENTS):
         return SplitPlan(0.0, {"train": sizes.total()})
     return SplitPlan(share, {"train": sizes["train"], "validation": sizes["validation"]})

@@ -13,8 +13,8 @@ from toolformer_ray.config.loading import config_from_json
 from toolformer_ray.dataset.card import CARD
 from toolformer_ray.dataset.manifest import Manifest, file_problem, is_chains, read_manifest, read_rows, unlisted_files
 from toolformer_ray.dataset.scan import JudgedShard, ScoredRun
-from toolformer_ray.dataset.selection import Sample, kept_calls
-from toolformer_ray.dataset.splits import split_of
+from toolformer_ray.dataset.selection import Sample, id_fraction, kept_calls
+from toolformer_ray.dataset.splits import row_fraction, split_of
 from toolformer_ray.dataset.tally import Tally
 from toolformer_ray.errors import ToolformerError, UserError
 from toolformer_ray.storage import Location
@@ -133,8 +133,9 @@ def _check_data(
 
 def _row_problems(row: Row, split: str, manifest: Manifest) -> Iterator[str]:
     text, calls = row["text"], row["calls"]
-    if split_of(row["id"], manifest["validation_share"]) != split:
-        yield f"its id does not belong in the {split} split"
+    fraction = row_fraction(row) if "split_by" in manifest else id_fraction(row["id"], b"split")  # as up to 0.3.0
+    if split_of(fraction, manifest["validation_share"]) != split:
+        yield f"its {manifest.get('split_by', 'id')} does not belong in the {split} split"
     if len(calls) > manifest["config"]["output"]["max_document_calls"]:
         yield f"its {len(calls)} calls are over the document cap"
     source = source_text(row)

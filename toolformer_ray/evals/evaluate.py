@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
+from toolformer_ray.aside import OutputKind
 from toolformer_ray.concurrency import run_to_end
 from toolformer_ray.config import Config
 from toolformer_ray.config.tools import ToolConfig
@@ -22,13 +23,15 @@ from toolformer_ray.evals.methods import check_method, default_tools, uses_tools
 from toolformer_ray.evals.perplexity import load_texts
 from toolformer_ray.evals.results import Row
 from toolformer_ray.evals.tasks import PERPLEXITY, TASKS, check_task, load_items
-from toolformer_ray.folders import EVALUATED, claim
+from toolformer_ray.folders import EVALUATED, claimed
 from toolformer_ray.infer.runtime import open_runtime, unloaded_runtime, with_taught_tools
 from toolformer_ray.storage import Location
 from toolformer_ray.taught import Taught, read_taught
 from toolformer_ray.toolbox.call import iso_date
 
 log = logging.getLogger(__name__)
+
+_EVALUATION = OutputKind("evaluation", {"results.md": None, "results.json": None})
 
 
 @dataclass(frozen=True)
@@ -56,10 +59,7 @@ def evaluate(config: Config, study: Study, out: str | os.PathLike[str] | None = 
     if not folder.is_local:
         raise UserError(f"--out {folder} is no local folder; give one, and copy it afterwards")
     digest = hashlib.sha256(repr((study, config.decoding, config.chains, config.seed)).encode()).hexdigest()
-    marker = f"Only the same `toolformer evaluate` may replace this: {digest}\n".encode()
-    if (folder / EVALUATED).exists() and not (folder / "results.json").exists():  # an attempt that came to nothing
-        (folder / EVALUATED).write_bytes(marker)
-    claim(folder, None, EVALUATED, marker)
+    marker = f"Only the same `toolformer evaluate` may replace this: {digest}\n"
 
     async def run(predictions: IO[str]) -> list[Row]:
         rows: list[Row] = []
@@ -71,20 +71,17 @@ def evaluate(config: Config, study: Study, out: str | os.PathLike[str] | None = 
                     rows += await judge.run(trial, study.tokens or study.limit, predictions)
         return rows
 
-    partial = Path(folder.path, "predictions.partial")  # earlier results stand until these are whole
-    with partial.open("w", buffering=1) as predictions:
-        rows = run_to_end(run(predictions))
-    for name in ("results.json", "results.png"):
-        (folder / name).remove()
-    partial.replace(partial.with_suffix(".jsonl"))
-    order = [each.task for each in sets]
-    rows.sort(key=lambda row: order.index(row["task"]))
-    (folder / "results.md").write_bytes(f"{results.table(rows)}\n".encode())
-    several = sum(len(trials) for _, _, trials in plans) > 1
-    if several:
-        results.plot(rows, Path(folder.path, "results.png"))
-    result = ({} if several else rows[0]) | {"rows": rows, "out": str(folder)}
-    (folder / "results.json").write_bytes(json.dumps(result, indent=2).encode() + b"\n")
+    with claimed(folder, None, _EVALUATION, EVALUATED, marker) as aside:
+        with Path(aside.path, "predictions.jsonl").open("w", encoding="utf-8") as predictions:
+            rows = run_to_end(run(predictions))
+        order = [each.task for each in sets]
+        rows.sort(key=lambda row: order.index(row["task"]))
+        (aside / "results.md").write_bytes(f"{results.table(rows)}\n".encode())
+        several = sum(len(trials) for _, _, trials in plans) > 1
+        if several:
+            results.plot(rows, Path(aside.path, "results.png"))
+        result = ({} if several else rows[0]) | {"rows": rows, "out": str(folder)}
+        (aside / "results.json").write_bytes(json.dumps(result, indent=2).encode() + b"\n")
     return result
 
 

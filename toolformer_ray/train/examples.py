@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import pyarrow as pa
-import xxhash
 
 from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.dataset.examples import Example, cut_documents
 from toolformer_ray.dataset.formats import Row
 from toolformer_ray.dataset.manifest import Manifest, read_rows
+from toolformer_ray.dataset.splits import row_fraction
 from toolformer_ray.errors import UserError
 from toolformer_ray.storage import Location
 from toolformer_ray.tokens import Encoder
@@ -34,19 +34,27 @@ def write_examples(
         split: sum(entry["rows"] for entry in manifest["files"] if entry["split"] == split)
         for split in ("train", "validation")
     }
-    if not sizes["train"] or sum(sizes.values()) < 2:
-        raise UserError(
-            f"{run} has {sum(sizes.values())} documents, and training needs one to learn from and one to validate on; "
-            "annotate more text"
-        )
-    count = min(sizes["validation"] or max(1, round(VALIDATION_SHARE * sizes["train"])), MAX_VALIDATION_DOCUMENTS)
-    source = rows("validation" if sizes["validation"] else "train")
-    held = heapq.nsmallest(count, source, key=lambda row: xxhash.xxh3_64_intdigest(row["id"].encode()))
-    held_ids = {row["id"] for row in held}
-    splits = {"train": (row for row in rows("train") if row["id"] not in held_ids), "validation": iter(held)}
-    return {
+    if sizes["validation"]:
+        held = heapq.nsmallest(MAX_VALIDATION_DOCUMENTS, rows("validation"), key=row_fraction)
+    else:
+        held = _held_out(rows("train"), min(max(1, round(VALIDATION_SHARE * sizes["train"])), MAX_VALIDATION_DOCUMENTS))
+    taken = set(map(row_fraction, held))
+    splits = {"train": (row for row in rows("train") if row_fraction(row) not in taken), "validation": iter(held)}
+    counts = {
         split: _write(folder / f"{split}.arrow", _examples(its, settings, encoder)) for split, its in splits.items()
     }
+    if not all(counts.values()):
+        raise UserError(
+            f"{run} has {sum(sizes.values())} documents, and training needs one to learn from and a different one to "
+            "validate on; annotate more text"
+        )
+    return counts
+
+
+def _held_out(rows: Iterable[Row], count: int) -> list[Row]:
+    """Up to `count` rows. A text whose copies do not all fit is left to training, unless there is no other."""
+    first = heapq.nsmallest(count + 1, rows, key=row_fraction)
+    return [row for row in first if row_fraction(row) != row_fraction(first[-1])] or first[:count]
 
 
 def _examples(rows: Iterable[Row], settings: FinetuneConfig, encoder: Encoder) -> Iterator[Example]:

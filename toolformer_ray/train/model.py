@@ -1,17 +1,16 @@
 """The model at both ends of training: the base that is tuned, and the ordinary folder that comes out."""
 
 import shutil
-import tempfile
 from pathlib import Path
 from typing import Any
 
-import pyarrow.fs as pafs
-
+from toolformer_ray.aside import OutputKind, built_aside
 from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.engines.models import load_causal_model
 from toolformer_ray.storage import Location
 
 _MODEL_FILES = ("config.json", "generation_config.json", "model*.safetensors", "model.safetensors.index.json")
+_MODEL = OutputKind("model", {"config.json": None})
 
 
 def load_tokenizer(settings: FinetuneConfig) -> Any:
@@ -22,10 +21,8 @@ def load_tokenizer(settings: FinetuneConfig) -> Any:
 
 def save_model(settings: FinetuneConfig, checkpoint: Any, out: Location) -> None:
     """`checkpoint` is Ray Train's."""
-    with checkpoint.as_directory() as source, tempfile.TemporaryDirectory() as scratch:
-        _write_folder(settings, Path(source), Path(out.path if out.is_local else scratch))
-        if not out.is_local:
-            pafs.copy_files(scratch, out.path, destination_filesystem=out.fs)
+    with checkpoint.as_directory() as source, built_aside(out, _MODEL, on_disk=True) as aside:
+        _write_folder(settings, Path(source), Path(aside.path))
 
 
 def _write_folder(settings: FinetuneConfig, checkpoint: Path, folder: Path) -> None:
