@@ -66,10 +66,25 @@ def test_an_ambiguous_spelling_is_never_guessed(value):
         parse_date(value)
 
 
-@pytest.mark.parametrize("value", ["2024", "March 2024", "2024-02", "2024-02-30", "soon", "45335", "9" * 50])
+@pytest.mark.parametrize(
+    "value", ["2024", "March 2024", "2024-02", "2024-02-30", "soon", "Monday, March 2024", "45335", "9" * 50]
+)
 def test_part_of_a_date_is_not_filled_in(value):
     with pytest.raises(ValueError):
         parse_date(value)
+
+
+@pytest.mark.parametrize(
+    "spelling", ["%Y-%m", "%d/%m", "%Y", "%Y %d", "%Y-%W", "%Y-%M-%d", "YYYY-MM-DD", "%d %d", "%Q"]
+)
+def test_a_format_that_spells_no_whole_day_is_refused(tmp_path, spelling):
+    with pytest.raises(UserError, match="a day, a month and a year"):
+        read(write(tmp_path / "a.jsonl", [{"text": "A.", "day": None}]), date_column="day", date_format=spelling)
+
+
+@pytest.mark.parametrize("spelling", ["%y%m%d", "%Y-%j", "%G-W%V-%u", "%d %b %Y %H:%M"])
+def test_any_format_of_a_whole_day_is_taken(spelling):
+    assert parse_date(date(2024, 2, 13).strftime(spelling), spelling) == "2024-02-13"
 
 
 def test_a_date_column_is_read_only_when_named_and_an_ambiguous_one_needs_a_format(tmp_path):

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import lzma
+from compression import zstd as zstandard
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -50,7 +51,18 @@ def zstd(data):
     return pa.compress(data, "zstd", asbytes=True)
 
 
+def long_window(data):
+    """As `zstd --long=31` writes from a pipe."""
+    stream = zstandard.ZstdCompressor(options={zstandard.CompressionParameter.window_log: 31})
+    return stream.compress(data) + stream.flush()
+
+
+COMPRESSORS = {"gz": gzip.compress, "zst": zstd, "bz2": bz2.compress, "xz": lzma.compress}
 SAME = {
+    "long.jsonl.zst": long_window(json_lines(ROWS)),
+    "padded.jsonl.xz": lzma.compress(json_lines(ROWS[:1])) + bytes(8) + lzma.compress(json_lines(ROWS[1:])) + bytes(4),
+    "array.jsonl": json.dumps(ROWS).encode(),
+    "indented.json": "\n".join(json.dumps(row, indent=2) for row in ROWS).encode(),
     "plain.jsonl": json_lines(ROWS),
     "c4.json.gz": gzip.compress(json_lines(ROWS)),
     "members.jsonl.gz": gzip.compress(json_lines(ROWS[:1])) + gzip.compress(json_lines(ROWS[1:])),
@@ -145,11 +157,70 @@ def test_bare_quotes_are_refused_until_the_user_says_that_they_are_text(tmp_path
     assert texts(file, quotes=False) == ['"No," she said.']
 
 
-@pytest.mark.parametrize("name", ["a.jsonl", "a.csv", "a.txt"])
-def test_utf_16_is_refused_with_the_remedy(tmp_path, name):
-    content = table(ROWS) if name == "a.csv" else json_lines(ROWS)
-    with pytest.raises(UserError, match="UTF-8"):
-        read(write(tmp_path / name, content.decode().encode("utf-16")))
+@pytest.mark.parametrize("suffix", COMPRESSORS)
+def test_every_stream_of_a_compressed_file_is_read_or_the_run_stops(tmp_path, suffix):
+    first, second, third = (COMPRESSORS[suffix](json_lines([row])) for row in ROWS)
+    file = tmp_path / f"a.jsonl.{suffix}"
+    assert plain(write(file, first + COMPRESSORS[suffix](b"") + second + third)) == ROWS
+    flipped = [second[:at] + bytes([second[at] ^ 255]) + second[at + 1 :] + third for at in (0, 2, len(second) - 2)]
+    for rest in (*flipped[: 2 if suffix == "zst" else 3], second[:3], second[:-3], b"stray bytes after the end"):
+        with pytest.raises(UserError, match="truncated"):
+            read(write(file, first + rest))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_byte_order_mark_gives_the_encoding(tmp_path, encoding):
+    def saved(content):
+        return ("\ufeff" + content.decode("utf-8-sig").replace("\n", "\r\n")).encode(encoding)
+
+    for name in ("plain.jsonl", "array.json", "a.csv"):
+        assert plain(write(tmp_path / name, saved(SAME[name]))) == ROWS
+    joined = gzip.compress(saved("Один.\n".encode()) + saved(b"Two.\n"))
+    assert texts(write(tmp_path / "a.txt.gz", joined), text_unit="line") == ["Один.", "Two."]
+
+
+def test_utf_16_that_is_added_to_a_text_file_is_rejected(tmp_path):
+    documents, rejected = read(write(tmp_path / "a.txt", b"One.\n" + "Two.".encode("utf-16-le")), text_unit="line")
+    assert [each.text for each in documents] == ["One."]
+    assert [(each.line, each.reason) for each in rejected] == [(2, rejections.NOT_TEXT)]
+
+
+def test_the_header_of_a_joined_file_is_no_document(tmp_path):
+    documents, _ = read(write(tmp_path / "a.csv", BOM + b"id,text\n1,One.\n" + BOM + b"ID,Text\n2,Two.\n"))
+    assert [each.text for each in documents] == ["One.", "Two."]
+
+
+@pytest.mark.parametrize("bad", [b'"text": "\\ud83d"', b'"text": "caf\xe9"', b'"text": "A.", "tags": ["\\udc00"]'])
+def test_bad_unicode_in_an_array_costs_one_record(tmp_path, bad):
+    file = write(tmp_path / "a.json", b'[{"text": "One."}, {%s}, {"text": "Three."}]' % bad)
+    documents, rejected = read(file)
+    assert [each.text for each in documents] == ["One.", "Three."]
+    assert [(each.line, each.reason) for each in rejected] == [(2, rejections.NOT_UNICODE)]
+
+
+@pytest.mark.parametrize("mark", "\t,;|")
+def test_stray_quotes_never_join_rows(tmp_path, mark):
+    cells = ['"Come in she said.', "The door was open.", 'The shelf is 12"', "It rained."]
+    lines = [f"id{mark}text", *(f"{number}{mark}{cell}" for number, cell in enumerate(cells))]
+    file = write(tmp_path / "a.tsv", "\n".join(lines).encode())
+    with pytest.raises(UserError, match=r"opens at line 2 closes at line 4.*corpus\.quotes=false"):
+        read(file)
+    assert texts(file, quotes=False) == cells
+
+
+@pytest.mark.parametrize("mark", "\t,")
+@pytest.mark.parametrize("cells", [["Two\nlines."], ["Well, yes\nand{}no."], ['"A"\n2{}b'], ["a{}b", "Price:\n1{}200"]])
+def test_a_cell_that_is_quoted_over_lines_is_read(tmp_path, mark, cells):
+    rows = [{"id": number, "text": cell.format(mark)} for number, cell in enumerate(cells)]
+    assert texts(write(tmp_path / "a.csv", table(rows, delimiter=mark))) == [row["text"] for row in rows]
+
+
+@pytest.mark.parametrize("column", [None, "turns"])
+@pytest.mark.parametrize("turn", [{"role": "user", "content": "Hello."}, {"from": "human", "value": "Hello."}])
+def test_chats_are_refused_as_chats(tmp_path, turn, column):
+    for name, encode in (("a.jsonl", json_lines), ("a.parquet", parquet)):
+        with pytest.raises(UserError, match=r"chat.*one string in a column `text`"):
+            read(write(tmp_path / name, encode([{"turns": [turn]}])), text_column=column)
 
 
 @pytest.mark.parametrize(

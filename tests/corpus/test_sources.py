@@ -1,3 +1,4 @@
+import os
 import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -7,6 +8,7 @@ import fsspec
 import pytest
 
 from tests.corpus.helpers import ROWS, job, json_lines, plain, read, texts, write
+from tests.corpus.test_formats import parquet, table
 from toolformer_ray.corpus.plan import check_input, discard_staging
 from toolformer_ray.errors import UserError
 from toolformer_ray.storage import Location
@@ -21,7 +23,7 @@ def folder(tmp_path):
 
 def test_a_folder_gives_its_data_files_in_order_and_names_what_it_skips(folder, caplog):
     assert texts(folder) == ["a", "b", "c"]
-    assert "logo.png" in caplog.text
+    assert all(name in caplog.text for name in ("logo.png", "README.md", ".cache"))
 
 
 @pytest.mark.parametrize(
@@ -135,7 +137,58 @@ def test_what_other_commands_wrote_inside_the_input_is_not_input(folder, names):
     assert texts(folder) == ["a", "b", "c"]
 
 
-def test_urls_that_differ_only_in_their_query_are_both_read():
+@pytest.mark.parametrize("glob", ["", "*", "**/*.jsonl"])
+def test_working_folders_are_passed_over_and_named(folder, glob, caplog):
+    for name in ("_temporary/0/x.jsonl", "deep/_spark_metadata/0.jsonl"):
+        write(folder / name, [{"text": "x"}])
+    assert texts(folder / glob) == ["a", "b", "c"]
+    assert "_temporary" in caplog.text and "deep/_spark_metadata" in caplog.text
+    assert texts(folder / "_temporary") == texts(folder / "_t*/**/*.jsonl") == ["x"]
+
+
+@pytest.mark.parametrize("typed", ["", "t", "t/data", "t/data/lang=en", "**/*.parquet", "t/data/*/*.parquet"])
+@pytest.mark.parametrize(
+    ("log", "kind"),
+    [("_delta_log/0.json", "Delta"), (".hoodie/1.commit", "Hudi"), ("metadata/v1.metadata.json", "Iceberg")],
+)
+def test_a_table_that_keeps_old_files_is_refused(tmp_path, log, kind, typed):
+    write(tmp_path / "t" / log, [{"add": {}}])
+    file = write(tmp_path / "t/data/lang=en/0.parquet", parquet(ROWS))
+    with pytest.raises(UserError, match=f"{kind} table.*export"):
+        read(tmp_path / typed)
+    assert plain(file) == ROWS
+
+
+@pytest.mark.parametrize("typed", ["", "*/*/*/*/*", "Lang=pt%2FBR"])
+@pytest.mark.parametrize(("name", "encode"), [("a.jsonl", json_lines), ("a.parquet", parquet), ("a.csv", table)])
+def test_partition_folders_are_columns(tmp_path, name, encode, typed):
+    path = tmp_path / "Lang=pt%2FBR/day=2024-02-13/site=__HIVE_DEFAULT_PARTITION__/id=folder" / name
+    write(path, encode(ROWS[:1]))
+    (document,), _ = read(tmp_path / typed, keep_columns=("lang", "site"), date_column="day")
+    assert (document.id, document.date, document.columns) == ("a", "2024-02-13", {"lang": "pt/BR", "site": None})
+
+
+@pytest.mark.parametrize("name", [b"caf\xe9.jsonl", b"caf\xe9/a.jsonl"])
+def test_a_name_that_is_not_utf_8_matters_only_for_data(folder, name):
+    write(folder / os.fsdecode(b"\xe9.png"), b"")
+    assert texts(folder) == ["a", "b", "c"]
+    file = write(folder / os.fsdecode(name), ROWS)
+    for typed in (folder, file):
+        with pytest.raises(UserError, match=r"caf\\xe9.*rename it"):
+            read(typed)
+
+
+@pytest.mark.parametrize("kind", [None, "csv"])
+@pytest.mark.parametrize(
+    ("name", "remedy"), [("a.xlsx", "as CSV"), ("a.ODS", "as CSV"), ("renamed.csv", "as CSV"), ("a.tar.gz", "unpack")]
+)
+def test_a_file_of_another_kind_gets_its_remedy(tmp_path, name, remedy, kind):
+    for typed in (write(tmp_path / name, b"PK\x03\x04"), tmp_path):
+        with pytest.raises(UserError, match=remedy):
+            read(typed, format=kind)
+
+
+def test_urls_that_differ_only_in_their_query_are_both_read_and_no_credential_is_stored(tmp_path):
     class Parts(BaseHTTPRequestHandler):
         def do_GET(self):
             body = json_lines([{"text": self.path[-1]}])
@@ -149,6 +202,9 @@ def test_urls_that_differ_only_in_their_query_are_both_read():
     with ThreadingHTTPServer(("127.0.0.1", 0), Parts) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            assert texts(*(f"http://127.0.0.1:{server.server_port}/get.jsonl?part={n}" for n in "12")) == ["1", "2"]
+            url = f"http://ann:hunter2@127.0.0.1:{server.server_port}/get.jsonl?sig=opensesame&part="
+            assert texts(f"{url}1", f"{url}2", out=tmp_path) == ["1", "2"]
+            stored = (tmp_path / "shards/plan.json").read_text()
+            assert "get.jsonl" in stored and "hunter2" not in stored and "opensesame" not in stored
         finally:
             server.shutdown()

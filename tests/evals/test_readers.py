@@ -3,7 +3,9 @@
 import datetime
 import gzip
 import json
+import lzma
 import re
+import zipfile
 from collections import Counter
 
 import pytest
@@ -118,6 +120,8 @@ SETS = {
 SAVED = {
     "plain": ("", str.encode),
     "windows": ("", lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")),
+    "utf-16": ("", lambda text: text.encode("utf-16")),
+    "xz": (".xz", lambda text: lzma.compress(text[:9].encode()) + bytes(4) + lzma.compress(text[9:].encode())),
     "gzip": (".gz", lambda text: gzip.compress(text.encode())),
 }
 
@@ -155,10 +159,44 @@ def test_a_cut_or_missing_file_is_refused(tmp_path):
             load_items("nq", path, None, 0)
 
 
-@pytest.mark.parametrize(("row", "cause"), [("Why?,1,NaN", "'NaN' is no number"), (",1,2", "a question is empty")])
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("Why?,1,NaN", "'NaN' is no number"),
+        (",1,2", "a question is empty"),
+        ('Why?,1,"97,5"', "'97,5' is no number"),
+        ("Why?,1,97,5", "line 2"),
+        ("Total,,1332", "line 2"),
+    ],
+)
 def test_a_damaged_record_is_named(tmp_path, row, cause):
     with pytest.raises(UserError, match=cause):
         load_items("mawps", write(tmp_path, {"dev.csv": f"Question,Numbers,Answer\n{row}"}), None, 0)
+
+
+def test_a_table_is_read_as_a_spreadsheet_saves_it(tmp_path):
+    file = write(tmp_path, {"dev.csv": "sep=;\nquestion ;NUMBERS;Answer\nTwice number0?;600;1,200\n;;\n"}, "windows")
+    assert [(item.question, item.answers) for item in load_items("mawps", file, None, 0)[0]] == [
+        ("Twice 600?", ("1200",))
+    ]
+
+
+def test_a_zip_file_is_read_if_it_holds_one_file(tmp_path):
+    def add(name):
+        with zipfile.ZipFile(tmp_path / "test.jsonl.zip", "a") as archive:
+            archive.writestr(name, SETS["gsm8k"][0]["test.jsonl"])
+
+    add("test.jsonl")
+    assert load_items("gsm8k", tmp_path, None, 0)[0][0].answers == ("1200",)
+    add("train.jsonl")
+    with pytest.raises(UserError, match="2 files; unpack it"):
+        load_items("gsm8k", tmp_path, None, 0)
+
+
+def test_another_encoding_is_refused_at_its_line(tmp_path):
+    (tmp_path / "a.json").write_bytes(b'[\n{"question": "caf\xe9", "answer": ["a"]}]')
+    with pytest.raises(UserError, match="not UTF-8 at line 2"):
+        load_items("nq", tmp_path / "a.json", None, 0)
 
 
 def test_a_limit_takes_the_same_sample_from_the_whole_set():

@@ -87,13 +87,11 @@ def _finetune(arguments: argparse.Namespace) -> None:
 
 def _generate(arguments: argparse.Namespace) -> None:
     from toolformer_ray.api import generate
+    from toolformer_ray.corpus.decoding import read_text
 
     prompts = list(arguments.prompts)
     if arguments.file:
-        try:
-            prompts += filter(str.strip, Path(arguments.file).read_text(encoding="utf-8-sig").split("\n"))
-        except UnicodeError:
-            raise UserError(f"{arguments.file} is not UTF-8; save it so") from None
+        prompts += filter(str.strip, read_text(Path(arguments.file)).split("\n"))
     if not prompts:
         raise UserError("there is no prompt; give one, or --file")
     made = generate(prompts, fields=dict(arguments.field), **_options(arguments, *_DECODING, "top_k", "max_tokens"))

@@ -1,12 +1,16 @@
 """A document's date, from its URL or from a column. Only a whole, valid date counts, and none is ever guessed."""
 
 import re
+import warnings
 from contextlib import suppress
 from datetime import UTC, date, datetime
+from functools import cache
 from typing import Any
 from urllib.parse import unquote
 
 from dateutil import parser
+
+from toolformer_ray.errors import UserError
 
 _NAMES = parser.parserinfo()
 _YEAR, _MONTH, _DAY = r"(?P<year>(?:19|20)\d\d)", r"(?P<month>\d\d?|[a-z]{3,9})", r"(?P<day>\d\d?)"
@@ -43,6 +47,19 @@ def date_in_url(url: str) -> str | None:
     return None
 
 
+@cache
+def check_date_format(date_format: str) -> None:
+    """`strptime` fills in what a format lacks, so a format must give back a day that was written in it."""
+    probe = datetime(2023, 11, 23, tzinfo=UTC)
+    with suppress(ValueError, re.PatternError), warnings.catch_warnings(action="ignore"):
+        if datetime.strptime(probe.strftime(date_format), date_format).date() == probe.date():
+            return
+    raise UserError(
+        f"corpus.date_format is {date_format!r}, which does not spell a day, a month and a year: "
+        "give a format such as %d/%m/%Y, or leave out --date-column if the column holds no whole dates"
+    )
+
+
 def parse_date(value: Any, date_format: str | None = None) -> str | None:
     """The day as written, in no other time zone. None for an empty value; ValueError for one that is no whole date."""
     if isinstance(value, date):
@@ -51,6 +68,7 @@ def parse_date(value: Any, date_format: str | None = None) -> str | None:
     if text.lower() in _MISSING:
         return None
     if date_format:
+        check_date_format(date_format)
         return datetime.strptime(text, date_format).date().isoformat()
     if match := _YEAR_FIRST.match(text):
         return date(*(int(part) for part in match.groups() if part)).isoformat()
@@ -64,7 +82,8 @@ def _spelled_out(text: str) -> date:
         return parser.parse(text, default=default, dayfirst=dayfirst, ignoretz=True).date()
 
     # dateutil fills a missing part from `default`, so a part is missing if two defaults give two dates.
-    one, other = datetime(2000, 1, 1), datetime(2004, 3, 3)
+    # They are weeks apart, since a weekday moves a missing day forward.
+    one, other = datetime(2000, 1, 1), datetime(2004, 3, 20)
     try:
         if len(text) > 100 or (day := read(one)) != read(other):
             raise ValueError(text)

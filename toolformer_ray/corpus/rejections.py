@@ -13,17 +13,26 @@ NOT_JSON = "not JSON"
 CUT_SHORT = "not JSON: the file ends inside this line, so it may be truncated"
 NOT_OBJECT = "not a JSON object"
 NOT_UNICODE = "not valid Unicode in UTF-8"
+NOT_TEXT = "holds NUL characters"
 RAGGED = "not as many cells as the header"
 HEADER = "repeats the header"
 NO_TEXT = "missing text"
 EMPTY_TEXT = "empty text"
 NOT_STRING = "text is not a string"
+CHAT = "a chat, not a text"
 TOO_LONG = "over 5 million characters"
 BAD_DATE = "unreadable date"
 
+CHAT_REMEDY = (
+    "write each chat, or each reply, as one string in a column `text`; "
+    "for questions with answers, write the columns `question` and `answer` and use `toolformer chains`"
+)
 _REMEDIES = {
     NOT_JSON: "JSON Lines has one whole object a line",
     NOT_UNICODE: "save the file as UTF-8",
+    NOT_TEXT: "save the file as UTF-8 text",
+    NOT_STRING: "give each record one string, or name another column with --text-column",
+    CHAT: CHAT_REMEDY,
     RAGGED: "put quotes around cells that hold the separator",
     TOO_LONG: "split long documents; for a text file, set corpus.text_unit=paragraph",
     BAD_DATE: "give its spelling in corpus.date_format, such as %d/%m/%Y",

@@ -8,7 +8,7 @@ import xxhash
 
 from toolformer_ray.config import CorpusConfig
 from toolformer_ray.corpus import columns, rejections
-from toolformer_ray.corpus.dates import AmbiguousDate, date_in_url, parse_date
+from toolformer_ray.corpus.dates import AmbiguousDate, check_date_format, date_in_url, parse_date
 from toolformer_ray.corpus.formats import Records
 from toolformer_ray.corpus.sources import Source
 from toolformer_ray.errors import ToolformerError, UserError, nearest, quote
@@ -68,6 +68,8 @@ def check_columns(sources: Sequence[Source], corpus: CorpusConfig) -> None:
     """Looks at the start of a few sources, spread over all: each has a text, and some record has each named column."""
     if corpus.date_format and not corpus.date_column:
         raise UserError("corpus.date_format is set, but no column to read with it: name one with --date-column")
+    if corpus.date_format:
+        check_date_format(corpus.date_format)
     missing = columns.named_columns(corpus)
     seen: list[str] = []
     for source in sources[:1] if corpus.limit else sources[:: -(-len(sources) // _SAMPLE_SOURCES)]:
@@ -103,7 +105,16 @@ def _find_text(source: Source, records: Records, corpus: CorpusConfig) -> tuple[
         for path in candidates:
             if isinstance(record, dict) and columns.lookup(record, path) is not columns.ABSENT:
                 return head, path
-    if seen := columns.paths_in(record for _, record in head if isinstance(record, dict)):
+    found = [record for _, record in head if isinstance(record, dict)]
+    seen = columns.paths_in(found)
+    if chat := next((name for record in found for name, value in record.items() if _is_chat(value)), None):
+        others = [path for path in seen if path != chat][:30]
+        raise UserError(
+            f"{source.name} has no column {candidates[0]!r}, and its column {chat!r} holds chats, which are not "
+            f"read: {rejections.CHAT_REMEDY}"
+            + (f". If one of {others} is the text, name it with --text-column" if others else "")
+        )
+    if seen:
         raise _no_column(source.name, "text_column", candidates[0], seen)
     return head, candidates[0]
 
@@ -115,7 +126,14 @@ def _no_column(where: str, setting: str, path: str, seen: list[str]) -> UserErro
     )
 
 
+def _is_chat(value: Any) -> bool:
+    speakers = {"role", "from", "speaker"}
+    return isinstance(value, list) and any(isinstance(turn, dict) and speakers & turn.keys() for turn in value)
+
+
 def _text_fault(text: Any) -> str | None:
+    if _is_chat(text):
+        return rejections.CHAT
     if not isinstance(text, str):
         return rejections.NO_TEXT if text is None else rejections.NOT_STRING
     if len(text) > rejections.MAX_CHARACTERS:

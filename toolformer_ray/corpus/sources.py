@@ -4,7 +4,9 @@ import json
 import logging
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Protocol
@@ -13,6 +15,8 @@ import pyarrow.fs as pafs
 
 from toolformer_ray.config import Config, CorpusConfig
 from toolformer_ray.config.corpus import Format
+from toolformer_ray.corpus import layouts
+from toolformer_ray.corpus.columns import fold, text_columns
 from toolformer_ray.corpus.formats import Records, format_of, read_file
 from toolformer_ray.corpus.hub import HubDataset, choose_split, is_hub_name
 from toolformer_ray.corpus.staging import PLAN, STAGING
@@ -25,10 +29,6 @@ from toolformer_ray.taught import BEGUN, TAUGHT, WORK
 log = logging.getLogger(__name__)
 
 _WILDCARD = re.compile(r"[*?\[]")
-_ABOUT_THE_DATA = re.compile(
-    r"(readme|licen[cs]e|notice|changelog)(\.md|\.txt)?|(dataset_infos?|manifest)\.json|_success|_(common_)?metadata",
-    re.IGNORECASE,
-)
 # A name in the folder, and a path that is then worth looking for.
 _OUTPUT_MARKERS = (
     ("shards", PLAN),
@@ -39,6 +39,8 @@ _OUTPUT_MARKERS = (
     (WORK, BEGUN),
 )
 _FORMATS = "jsonl, parquet, arrow, csv, text or wet"
+_UNKNOWN = "of no known format"
+_NAMES_SHOWN = 5
 
 
 class Source(Protocol):
@@ -70,8 +72,14 @@ class File:
         return _location(self.root, self.path)
 
     def records(self, corpus: CorpusConfig) -> Records:
+        texts = set(map(fold, text_columns(corpus)))  # `content=news/` is a label, and no document
+        given = {name: value for name, value in layouts.partitions(self.name).items() if fold(name) not in texts}
         with self.root.fs.open_input_file(self.path) as file:
-            yield from read_file(file, self.name, self.format, corpus)
+            for line, record in read_file(file, self.name, self.format, corpus, given):
+                if given and isinstance(record, dict):
+                    own = set(map(fold, record))
+                    record |= {name: value for name, value in given.items() if fold(name) not in own}
+                yield line, record
 
 
 def find_sources(config: Config) -> list[Source]:
@@ -102,23 +110,42 @@ def _real(root: Location, path: str) -> str:
 
 
 def _find_files(typed: str, config: Config) -> list[File]:
+    if _printable(typed) != typed:
+        raise _misnamed(_printable(typed if "://" not in typed else str(Location.of(typed))))
     shown = typed if "://" not in typed else Location.of(typed)
     try:
         root, pattern = _split_glob(typed)
         search = _Search(root, config)
-        files = list(search.matches(root.info(), pattern) if pattern else search.named(root.info()))
+        info = root.info()
+        if info.type == pafs.FileType.Directory:
+            search.look_above()
+        files = list(search.matches(info, pattern) if pattern else search.named(info))
     except (OSError, ValueError, ImportError) as error:
         raise UserError(f"cannot read the input {shown}: {quote(error)}") from None
     if not files and not pattern and not root.exists():
         raise UserError(f"the input {shown} does not exist: check the path")
+    skipped = [_describe(reason, list(names)) for reason, names in search.skipped.items()]
     if not files:
-        raise UserError(
-            f"the input {shown} has no file of a known format: check the path, or set corpus.format to {_FORMATS}"
-        )
-    if search.skipped:
-        log.warning("Skipped %d files of no known format, such as %s", len(search.skipped), search.skipped[0])
+        known = search.skipped and _UNKNOWN not in search.skipped
+        remedies = [] if known else [f"check the path, or set corpus.format to {_FORMATS}"]
+        raise UserError(f"the input {shown} has no file of a known format: {'; '.join(skipped + remedies)}")
+    if skipped:
+        log.warning("In the input %s: %s", shown, "; ".join(skipped))
     relative = root.is_local and "://" not in typed and not os.path.isabs(os.path.expanduser(typed))
     return [replace(file, relative=relative) for file in files]
+
+
+def _describe(reason: str, names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return f"skipped {', '.join(names[:_NAMES_SHOWN])}{more} ({reason})"
+
+
+def _printable(path: str) -> str:
+    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def _misnamed(path: str) -> UserError:
+    return UserError(f"the name of {path} is not UTF-8: rename it")
 
 
 def _split_glob(typed: str) -> tuple[Location, list[str]]:
@@ -135,14 +162,27 @@ def _split_glob(typed: str) -> tuple[Location, list[str]]:
 
 
 class _Search:
-    """Walks one input, past hidden files and the folders that our own commands have written."""
+    """Walks one input, and notes what it passes over."""
 
     def __init__(self, root: Location, config: Config) -> None:
         self.root, self.corpus = root, config.corpus
         out = Location.of(config.out) if config.out else None
         self.out = _real(out, out.path) if out else None
-        self.skipped: list[str] = []
+        self.skipped: defaultdict[str, dict[str, None]] = defaultdict(dict)  # names, by reason
+        self.tables: dict[str, str] = {}  # what each is, by its path
+        self.misnamed: set[str] = set()
         self.visited: set[str] = set()
+
+    def look_above(self) -> None:
+        """The input may be a partition of a table, or its folder of data."""
+        folder = str(self.root)
+        while re.search(r"/(data|bucket-\d+|[^/]*=[^/]*)$", folder):
+            folder = folder.rpartition("/")[0]
+            above = Location.of("".join(self.root.uri.rsplit(str(self.root).removeprefix(folder), 1)) or "/")
+            with suppress(OSError):  # the right to read the input need not reach that far
+                logs = [each for each in layouts.TABLE_LOGS if (above / each).exists()]
+                if kind := layouts.table_kind(above, logs):
+                    self.tables[self.root.path] = f"part of {kind}"
 
     def named(self, info: pafs.FileInfo) -> Iterator[File]:
         if info.type != pafs.FileType.Directory:
@@ -162,17 +202,30 @@ class _Search:
             if pattern[0] == "**":
                 yield from self.matches(info, pattern[1:])
             for name, child in children.items():
-                if fnmatchcase(name, pattern[0]):
+                if name.startswith(".") or not fnmatchcase(name, pattern[0]):
+                    continue
+                # A pattern that spells the `_` asks for such a folder.
+                if child.type != pafs.FileType.Directory or pattern[0].startswith("_") or self._is_data(child):
                     yield from self.matches(child, pattern if pattern[0] == "**" else pattern[1:])
+
+    def _is_data(self, info: pafs.FileInfo) -> bool:
+        if reason := layouts.not_data(info.base_name, folder=info.type == pafs.FileType.Directory):
+            self._skip(info.path, reason)
+        return not reason
+
+    def _skip(self, path: str, reason: str) -> None:
+        self.skipped[reason][path[len(self.root.path) :].strip("/") or str(self.root)] = None
 
     def _found(self, info: pafs.FileInfo) -> Iterator[File]:
         if info.type != pafs.FileType.Directory:
-            if not _ABOUT_THE_DATA.fullmatch(info.base_name):
+            if self._is_data(info):
                 yield from self._file(info)
         elif (real := _real(self.root, info.path)) not in self.visited:  # links can form a loop
             self.visited.add(real)
             if not self._is_output(info.path, children := self._children(info.path)):
                 yield from self._folder(info.path, children)
+            elif real != self.out:
+                self._skip(info.path, "the output of a command")
 
     def _folder(self, path: str, children: dict[str, pafs.FileInfo]) -> Iterator[File]:
         if "dataset_dict.json" in children:
@@ -185,23 +238,45 @@ class _Search:
                     raise UserError(f"the saved dataset {path} lacks its file {name}: save or copy it again")
                 yield from self._file(children[name])
         else:
-            for child in children.values():
+            for child in filter(self._is_data, children.values()):
                 yield from self._found(child)
 
     def _file(self, info: pafs.FileInfo) -> Iterator[File]:
         if info.type == pafs.FileType.NotFound and info.path == self.root.path:
             return
-        if kind := self.corpus.format or format_of(_name(self.root, info.path)):
-            yield File(self.root, info.path, f"{info.size} {info.mtime_ns}" if info.mtime_ns else None, kind)
-        else:
-            self.skipped.append(_name(self.root, info.path))
+        name = _name(self.root, info.path)
+        remedy = None if self.corpus.format == "parquet" else layouts.conversion(name)  # `.snappy` may be its codec
+        if remedy or not (kind := self.corpus.format or format_of(name)):
+            self._skip(info.path, remedy or _UNKNOWN)
+            return
+        if info.path in self.misnamed:
+            raise _misnamed(info.path)
+        for path, table in self.tables.items():
+            if info.path.startswith(f"{path}/"):
+                raise UserError(
+                    f"{_name(self.root, path)} is {table}, whose files may hold deleted and replaced rows: "
+                    "export the table as Parquet, or name its current files one by one"
+                )
+        yield File(self.root, info.path, f"{info.size} {info.mtime_ns}" if info.mtime_ns else None, kind)
 
     def _children(self, path: str) -> dict[str, pafs.FileInfo]:
-        # pyarrow's listing leaves out a broken link, and that may be a missing part of the corpus.
-        local = self.root.is_local
-        listed = [os.path.join(path, name) for name in os.listdir(path)] if local else pafs.FileSelector(path)
-        infos = sorted(self.root.fs.get_file_info(listed), key=lambda info: info.base_name)
-        return {info.base_name: info for info in infos if not info.base_name.startswith((".", "__MACOSX"))}
+        if path in self.misnamed:
+            raise _misnamed(path)
+        if self.root.is_local:  # pyarrow's listing leaves out a broken link, and that may be a part of the corpus
+            infos = [self._local_info(os.path.join(path, name)) for name in os.listdir(path)]
+        else:
+            infos = self.root.fs.get_file_info(pafs.FileSelector(path))
+        children = {info.base_name: info for info in sorted(infos, key=lambda info: info.base_name)}
+        folders = [name for name, info in children.items() if info.type == pafs.FileType.Directory]
+        if kind := layouts.table_kind(_location(self.root, path), folders):
+            self.tables[path] = kind
+        return children
+
+    def _local_info(self, path: str) -> pafs.FileInfo:
+        if (shown := _printable(path)) == path:
+            return self.root.fs.get_file_info(path)
+        self.misnamed.add(shown)  # pyarrow cannot open it, which matters only if it is data
+        return pafs.FileInfo(shown, pafs.FileType.Directory if os.path.isdir(path) else pafs.FileType.File)
 
     def _is_output(self, path: str, children: dict[str, pafs.FileInfo]) -> bool:
         if _real(self.root, path) == self.out:

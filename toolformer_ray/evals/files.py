@@ -1,35 +1,24 @@
 """Opens a benchmark's files, which may be compressed."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import fsspec
-
+from toolformer_ray.corpus.decoding import json_records, uncompressed
+from toolformer_ray.corpus.decoding import read_text as read_text
 from toolformer_ray.errors import UserError
-
-
-def read_text(file: Path) -> str:
-    with fsspec.core.OpenFile(fsspec.filesystem("file"), str(file), "rt", "infer", "utf-8-sig") as opened:
-        return opened.read()
 
 
 def read_json(file: Path) -> list[Any]:
     """The records of one array, or one a line. Authors call both `.json`."""
-    text = read_text(file)
-    try:
-        whole = json.loads(text)
-    except json.JSONDecodeError as error:
-        if not error.msg.startswith("Extra data"):
-            raise
-        return [json.loads(line) for line in text.split("\n") if line.strip()]
-    return whole if isinstance(whole, list) else [whole]
+    if not (records := json_records(read_text(file))):
+        raise ValueError("it holds no record")
+    return records
 
 
 def stem(file: Path) -> str:
     """The name, less the suffix of its compression."""
-    return file.stem if fsspec.utils.infer_compression(file.name) else file.name
+    return uncompressed(file.name)[0]
 
 
 def files_of(path: Path, patterns: tuple[str, ...]) -> Iterator[Path]:

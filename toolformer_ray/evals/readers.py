@@ -1,6 +1,5 @@
 """Each benchmark's file, as its authors publish it. A file of another kind raises whatever its parsing trips over."""
 
-import csv
 import io
 import re
 from collections.abc import Iterator
@@ -8,6 +7,9 @@ from decimal import Decimal
 from pathlib import Path
 from xml.etree import ElementTree
 
+from toolformer_ray.config import CorpusConfig
+from toolformer_ray.corpus.columns import first_value
+from toolformer_ray.corpus.delimited import read_csv
 from toolformer_ray.errors import UserError
 from toolformer_ray.evals.files import read_json, read_text, stem
 from toolformer_ray.evals.items import Item
@@ -22,13 +24,14 @@ _GOOGLE_RE = {
     "place_of_death": "[X] died in [Y] .",
 }
 _FEVER_LABELS = ("SUPPORTS", "REFUTES", "NOT ENOUGH INFO")
+_NUMBER = r"-?(?:[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?|\d*\.?\d+)"  # the comma of 97,5 separates no thousands
 
 
 def _number(value: object) -> str:
-    text = str(value).strip().replace(",", "")
-    if not re.fullmatch(r"-?\d*\.?\d+(?:[eE][-+]?\d\d?)?", text):
-        raise ValueError(f"{value!r} is no number")
-    return f"{Decimal(text).normalize():f}"
+    text = str(value).strip().replace("\N{MINUS SIGN}", "-")
+    if not re.fullmatch(rf"{_NUMBER}(?:[eE][-+]?\d\d?)?", text):
+        raise ValueError(f"{value!r} is no number, written as 1234.5 or 1,234.5")
+    return f"{Decimal(text.replace(',', '')).normalize():f}"
 
 
 def svamp(file: Path) -> Items:
@@ -40,7 +43,7 @@ def asdiv(file: Path) -> Items:
     """Some answers are a name, a time or several numbers."""
     for problem in ElementTree.fromstring(read_text(file)).iter("Problem"):
         parts = {part.tag: (part.text or "").strip() for part in problem}
-        answer = re.fullmatch(r"(-?[\d,]*\.?\d+)(?: ?\([^;]*\))?", parts["Answer"])
+        answer = re.fullmatch(rf"({_NUMBER})(?: ?\([^;]*\))?", parts["Answer"])
         yield answer and Item(f"{parts['Body']} {parts['Question']}", (_number(answer[1]),))
 
 
@@ -50,10 +53,20 @@ def mawps(file: Path) -> Items:
             answers = row["lSolutions"]
             yield Item(row["sQuestion"].strip(), (_number(answers[0]),)) if len(answers) == 1 else None
         return
-    for row in csv.DictReader(io.StringIO(read_text(file))):  # the folds, with `number0` in place of each number
-        parts, numbers = re.split(r"number(\d+)", row["Question"]), row["Numbers"].split()
-        parts[1::2] = [_number(numbers[int(index)]) for index in parts[1::2]]
-        yield Item("".join(parts), (_number(row["Answer"]),))
+    text = io.StringIO(read_text(file))
+    try:
+        rows = list(read_csv(text, ",\t;|", CorpusConfig(text_column="Question")))
+    except UserError as error:
+        raise ValueError(str(error).partition(";")[0]) from None  # its remedies are settings of a corpus
+    for line, row in rows:  # the folds, with `number0` in place of each number
+        if isinstance(row, str):
+            raise ValueError(f"line {line}: {row}")
+        question, numbers, answer = (first_value(row, [name]) or "" for name in ("Question", "Numbers", "Answer"))
+        parts = re.split(r"number(\d+)", question.strip())
+        if not numbers.strip():
+            raise ValueError(f"line {line} is no problem with its numbers")
+        parts[1::2] = [_number(numbers.split()[int(index)]) for index in parts[1::2]]
+        yield Item("".join(parts), (_number(answer),))
 
 
 def gsm8k(file: Path) -> Items:
