@@ -152,9 +152,10 @@ def _describe(scored: ScoredRun, config: Config) -> Manifest:
 def _rows_in_c_star(shard: JudgedShard, keep_no_call: bool) -> Iterator[tuple[int, float]]:
     """Each one's place in the shard, and the fraction that picks its split."""
     traces = shard.table["candidates"].type.value_type.names == STEP.names
-    for row, (text, judged) in enumerate(zip(shard.table["text"], shard.verdicts, strict=True)):
-        if keep_no_call or any(drop is None for _, drop in judged):
-            yield row, text_fraction(text.as_py(), judged[0][0].offset if traces and judged else None)
+    verdicts = shard.verdicts
+    rows = [row for row, judged in enumerate(verdicts) if keep_no_call or any(drop is None for _, drop in judged)]
+    for row, text in zip(rows, shard.table["text"].take(np.array(rows, dtype=np.int64)).to_pylist(), strict=True):
+        yield row, text_fraction(text, verdicts[row][0][0].offset if traces else None)
 
 
 def _count(scored: ScoredRun, tally: Tally, keep_no_call: bool) -> Iterator[tuple[float, int]]:
