@@ -180,8 +180,8 @@ def test_a_byte_order_mark_gives_the_encoding(tmp_path, encoding):
 
 
 def test_utf_16_that_is_added_to_a_text_file_is_rejected(tmp_path):
-    documents, rejected = read(write(tmp_path / "a.txt", b"One.\n" + "Two.".encode("utf-16-le")), text_unit="line")
-    assert [each.text for each in documents] == ["One."]
+    documents, rejected = read(write(tmp_path / "a.txt", b"One\0.\n" + "Two.".encode("utf-16-le")), text_unit="line")
+    assert [each.text for each in documents] == ["One\0."]
     assert [(each.line, each.reason) for each in rejected] == [(2, rejections.NOT_TEXT)]
 
 

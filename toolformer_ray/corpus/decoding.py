@@ -67,6 +67,12 @@ def bounded_lines(text: IO[str]) -> Iterator[str]:
         yield line.removeprefix("\ufeff")  # files joined with `cat` keep their byte-order marks
 
 
+def is_misread(text: str) -> bool:
+    """UTF-16 without its mark, or a file of zeros, is valid UTF-8 full of NUL. Real text holds a stray one at most."""
+    count = text.count("\0")
+    return count > max(1, len(text) / 20) or text == "\0"
+
+
 def read_text(file: Path) -> str:
     """A local file that is of use only as a whole."""
     try:
@@ -74,7 +80,7 @@ def read_text(file: Path) -> str:
             text = open_text(open_bytes(opened, file.name)).read()
     except (OSError, EOFError, ValueError, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile) as error:
         raise UserError(f"cannot read {file} ({error}); check the path, or fetch the file again") from None
-    if found := re.search("[\0\ud800-\udfff]", text):
+    if found := re.search("\0" if is_misread(text) else "[\ud800-\udfff]", text):
         line = text.count("\n", 0, found.start()) + 1
         raise UserError(f"{file} is not UTF-8 at line {line}; save it as UTF-8 text")
     return text.replace("\n\ufeff", "\n")

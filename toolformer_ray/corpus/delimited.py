@@ -9,7 +9,7 @@ from typing import IO, Any
 from toolformer_ray.config import CorpusConfig
 from toolformer_ray.corpus import rejections
 from toolformer_ray.corpus.columns import fold, text_columns, used_columns
-from toolformer_ray.corpus.decoding import LONGEST_LINE, bounded_lines
+from toolformer_ray.corpus.decoding import LONGEST_LINE, bounded_lines, is_misread
 from toolformer_ray.errors import UserError
 
 
@@ -46,7 +46,7 @@ def read_csv(text: IO[str], separators: str, corpus: CorpusConfig) -> Iterator[t
                         "corpus.quotes=false, and if they are one cell, save the file as JSON Lines or Parquet"
                     )
                 quoting = quoting or any(separator in cell or "\n" in cell for cell in row)
-            if any("\0" in cell for cell in row):
+            if is_misread("".join(row)):
                 yield line, rejections.NOT_TEXT
             elif len(row) == len(header) and all(fold(cell) == name for cell, name in zip(row, folded, strict=True)):
                 yield line, rejections.HEADER

@@ -21,6 +21,7 @@ from toolformer_ray.corpus.columns import fold, named_columns, text_columns, use
 from toolformer_ray.corpus.decoding import (
     LONGEST_LINE,
     bounded_lines,
+    is_misread,
     json_records,
     open_bytes,
     open_text,
@@ -69,7 +70,7 @@ def read_file(
         return _read_json_whole(text) if is_whole else _read_json_lines(text)
     if kind == "csv":
         return read_csv(text, "\t,;|" if name.endswith(".tsv") else ",\t;|", corpus)
-    return ((line, rejections.NOT_TEXT if "\0" in each else {"text": each}) for line, each in _texts(text, corpus))
+    return ((line, rejections.NOT_TEXT if is_misread(each) else {"text": each}) for line, each in _texts(text, corpus))
 
 
 def _read_json_lines(text: IO[str]) -> Records:
