@@ -25,6 +25,12 @@ def _own_log_handlers(monkeypatch):
     monkeypatch.setattr(logging.getLogger("toolformer_ray"), "handlers", [])
 
 
+@pytest.fixture(autouse=True)
+def _own_private_values(monkeypatch):
+    """One test's options are not blanked in the messages of the next."""
+    monkeypatch.setattr("toolformer_ray.redact._private", set())
+
+
 @pytest.fixture
 def s3(monkeypatch):
     import boto3

@@ -1,7 +1,7 @@
 import pytest
 
-from toolformer_ray.errors import quote
-from toolformer_ray.redact import without_secrets
+from toolformer_ray.errors import UserError, quote
+from toolformer_ray.redact import hide, without_secrets
 from toolformer_ray.storage import Location
 
 
@@ -46,3 +46,43 @@ def test_a_password_of_digits_is_hidden():
 def test_neither_a_location_nor_a_quoted_error_shows_credentials(uri):
     assert str(Location.of(uri)).endswith("://host/a")
     assert quote(OSError(f"403 for {uri}")).endswith("://host/a")
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Max retries exceeded with url: /v1/codes?api_key=sesame&q=a",
+        "GET codes.example/v1?q=a&sig=sesame failed",
+        "GET https://codes.example/v1?sesame0123456789 failed",
+        "cannot reach reader:sesame@tcp(db:3306)/shop",
+        "cannot reach 'reader/sesame@db'",
+        "cannot reach //reader:sesame@db",
+        "bad line: password = sesame",
+    ],
+)
+def test_a_quoted_error_loses_logins_and_queries_with_no_scheme(message):
+    shown = quote(OSError(message))
+    assert "sesame" not in shown and shown.startswith(message[:3])
+
+
+def test_an_ordinary_message_stays():
+    message = "Why? No file matches data/part-?.jsonl or /home/me@corp/a at head:6379; write to me@example.org"
+    assert quote(OSError(message)) == str(UserError(message)) == message
+
+
+@pytest.mark.parametrize(
+    ("value", "quoted"),
+    [
+        ("open sesame", "open+sesame"),
+        ("open/sesame", "open%2Fsesame"),
+        ("open\nsesame", "open\\nsesame"),
+        ("open  sesame", "open  sesame"),
+        ("reader:sesame@tcp(db)/shop", "sesame"),
+        ("Token 0123sesame", "0123sesame"),
+        ("sesame" * 1000, "sesame" * 1000),
+    ],
+    ids=range(7),
+)
+def test_a_private_value_is_blanked_in_whatever_form_it_is_quoted(value, quoted):
+    hide([value, "1"])
+    assert quote(OSError(f"1 refused: {quoted}")) == str(UserError(f"1 refused: {quoted}")) == "1 refused: <hidden>"

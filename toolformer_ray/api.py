@@ -51,28 +51,28 @@ def job(*inputs: Path, config: Path | None = None, **settings: Any) -> Config:
     """A job file with settings on top. Keywords are the flags' names, or whole sections such as `method={...}`."""
     from toolformer_ray.config.loading import load_config
 
-    return load_config(config, {"input": [os.fspath(each) for each in inputs] or None, **settings})
+    return load_config(config, _with_input(inputs, settings))
 
 
 def annotate(*inputs: Path, config: Path | None = None, **settings: Any) -> dict[str, Any]:
     """Runs or resumes the job, and returns its manifest. The arguments are those of `job`."""
     from toolformer_ray.cluster.job import annotate
 
-    return annotate(job(*inputs, config=config, **settings))
+    return annotate(_run_job(inputs, config, settings))
 
 
 def estimate(*inputs: Path, config: Path | None = None, sample: float | None = None, **settings: Any) -> dict[str, Any]:
     """The job's time and calls, from a `sample` of documents: their number or, under 1, their share."""
     from toolformer_ray.cluster.estimate import estimate
 
-    return estimate(job(*inputs, config=config, **settings), sample)
+    return estimate(_run_job(inputs, config, settings), sample)
 
 
 def submit(*inputs: Path, config: Path | None = None, follow: bool = True, **settings: Any) -> str:
     """Hands the job to the Jobs API at `address`, and returns its id."""
     from toolformer_ray.cluster.submit import submit
 
-    return submit(job(*inputs, config=config, **settings), follow=follow)
+    return submit(_run_job(inputs, config, settings), follow=follow)
 
 
 def chains(*questions: Path, config: Path | None = None, **settings: Any) -> dict[str, Any]:
@@ -144,6 +144,16 @@ def evaluate(
     models = [os.fspath(each) for each in _many(model)]
     study = Study(models, sets, _many(method), _many(top_k), bool(settings.get("tools")), no_tools, limit, tokens, date)
     return evaluate(chosen, study, out)
+
+
+def _run_job(inputs: Sequence[Path], config: Path | None, settings: Mapping[str, Any]) -> Config:
+    from toolformer_ray.config.loading import load_job
+
+    return load_job(config, _with_input(inputs, settings))
+
+
+def _with_input(inputs: Sequence[Path], settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {"input": [os.fspath(each) for each in inputs] or None, **settings}
 
 
 def _naming_tools(config: Path | None, settings: Mapping[str, Any]) -> Config:

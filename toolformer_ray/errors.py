@@ -3,11 +3,14 @@
 import difflib
 from collections.abc import Iterable
 
-from toolformer_ray.redact import without_secrets
+from toolformer_ray.redact import safe_message, safe_quotation
 
 
 class ToolformerError(Exception):
     """Base of every expected failure."""
+
+    def __str__(self) -> str:
+        return safe_message(super().__str__())
 
 
 class UserError(ToolformerError):
@@ -23,11 +26,11 @@ class RunError(ToolformerError):
 
 
 def quote(error: BaseException, *, kind: bool = False) -> str:
-    """Another library's error as one bounded line, less the credentials of any URL that it holds."""
+    """Another library's error as one bounded line, less any secret that it holds."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     named = f"{type(error).__name__}: " if kind and not isinstance(error, ToolformerError) else ""
-    return without_secrets(" ".join(f"{named}{error}"[:5000].split()))[:500]
+    return safe_quotation(f"{named}{error}", 500)
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

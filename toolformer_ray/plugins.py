@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import sys
+import sysconfig
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from toolformer_ray.errors import UserError
 
 ENTRY_POINT_GROUP = "toolformer_ray.tools"
+OWN_PACKAGES = ("toolformer_ray", "toolformer_tools")
 
 
 def import_source(source: str) -> ModuleType:
@@ -34,6 +36,12 @@ def import_source(source: str) -> ModuleType:
             del sys.modules[name]
             raise
     return sys.modules[name]
+
+
+def is_installed(path: Path) -> bool:
+    """Whether a module is a library's, and not the user's own."""
+    library = Path(sysconfig.get_path("stdlib")).resolve()
+    return bool({"site-packages", "dist-packages"} & set(path.parts)) or path.is_relative_to(library)
 
 
 def _search_last(folder: Path) -> None:

@@ -7,6 +7,9 @@ from typing import Any
 from toolformer_ray.funnel import Funnel
 from toolformer_ray.records import Rejection
 
+METHOD_VERSION = 2
+"""Raise it whenever the same job would give other results. An unfinished run of another version is refused."""
+
 
 @dataclass(frozen=True)
 class ToolRecord:
@@ -29,6 +32,10 @@ class RunRecord:
     config: dict[str, Any]  # resolved: the revision, engine kind, dtype and weights are spelled out
     tools: list[ToolRecord]
     shards: int
+    method_version: int = METHOD_VERSION
+    salt: str = ""
+    digests: dict[str, str] = field(default_factory=dict)  # of code, data and private values: see `RunFingerprint`
+    known_data: dict[str, str] = field(default_factory=dict)  # digests of large data, by its files' sizes and times
 
 
 @dataclass

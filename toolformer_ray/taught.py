@@ -39,7 +39,10 @@ def parse_taught(data: bytes, model: str) -> Taught:
                 f"{model} has format version {version}, and this release reads {FORMAT_VERSION}; upgrade it"
             )
         taught["chains"] = bool(taught["chains"])
-        if not all(isinstance(tool["key"], str) and isinstance(tool["configured"], bool) for tool in taught["tools"]):
+        if not all(
+            isinstance(tool["key"], str) and tool["name"] and isinstance(tool["configured"], bool)
+            for tool in taught["tools"]
+        ):
             raise ValueError("a tool's entry is damaged")
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"cannot read the {TAUGHT} of {model} ({error}); restore it") from None

@@ -13,10 +13,10 @@ from benchmarks.loopback import ROOT, c_star, loopback_cluster, until, write_sum
 from tests.cluster.faults import MARKED
 from tests.fakes import fake_engine
 from toolformer_ray.annotate.annotator import Annotator
-from toolformer_ray.cluster.job import record_of
 from toolformer_ray.cluster.tool_process import kill_tree
 from toolformer_ray.config.loading import load_config
 from toolformer_ray.corpus.plan import freeze_plan, read_shard
+from toolformer_ray.dataset.fingerprint import record_of
 from toolformer_ray.dataset.publish import publish
 from toolformer_ray.dataset.shards import write_record, write_shard
 from toolformer_ray.run_record import ShardStats

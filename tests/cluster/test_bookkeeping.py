@@ -2,21 +2,19 @@
 
 import random
 from collections import Counter
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
 from toolformer_ray.cluster.estimate import interval
 from toolformer_ray.cluster.ledger import Ledger, Spoiled
-from toolformer_ray.cluster.resume import as_recorded, check_record, freeze_record
 from toolformer_ray.cluster.shard_queue import ShardQueue
 from toolformer_ray.cluster.spec import ToolTally
-from toolformer_ray.config.loading import config_to_json, load_config
+from toolformer_ray.config.loading import load_config
 from toolformer_ray.dataset.shards import finished_shards, write_shard
-from toolformer_ray.errors import RunError, UserError
+from toolformer_ray.errors import RunError
 from toolformer_ray.funnel import Funnel
-from toolformer_ray.run_record import RunRecord, ShardStats, ToolRecord
+from toolformer_ray.run_record import ShardStats
 from toolformer_ray.storage import Location
 
 NAMES = {"calculator": "Calculator", "calendar": "Calendar"}
@@ -109,17 +107,6 @@ def test_bad_luck_rejects_no_document():
 def test_a_shard_that_fails_only_whole_stops_the_run():
     with pytest.raises(RunError, match="none of its documents"):
         drain(lambda running, _: len(running) > 1)
-
-
-def test_a_resume_keeps_the_pinned_revision_and_refuses_another_tool_version(tmp_path):
-    run, config = Location.of(tmp_path), load_config(None, {"revision": "abc", "engine": "torch"})
-    tool = ToolRecord("calculator", "Calculator", "Adds.", {"required": ("a",)}, [], "1", None, {})
-    record = RunRecord(config_to_json(config), [tool], 1)
-    freeze_record(run, config, record)
-    assert as_recorded(load_config(), record) == config
-    assert check_record(run, config, record)
-    with pytest.raises(UserError, match=r"tools\.calculator\.version was '1' and is now '2'"):
-        check_record(run, config, replace(record, tools=[replace(tool, version="2")]))
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.3])

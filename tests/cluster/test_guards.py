@@ -8,36 +8,8 @@ from tests.dataset.runs import published, scored_documents
 from toolformer_ray import UserError, api
 from toolformer_ray.cluster import note
 from toolformer_ray.cluster.shipping import stage
-from toolformer_ray.cluster.tool_digests import ToolDigests
+from toolformer_ray.errors import ToolformerError
 from toolformer_ray.storage import Location
-
-
-def test_a_changed_source_file_or_hidden_option_is_noticed_until_the_user_vouches_for_it(tmp_path):
-    run, source = Location.of(tmp_path / "run"), tmp_path / "mine.py"
-    source.write_text("city = 'Lisbon'")
-
-    def job(sort_key="sesame", **more):
-        return api.job(
-            tools={
-                "mine": {
-                    "source": f"{source}:city",
-                    "options": {"sort_key": sort_key, "codes": {404: 1, "other": 2}},
-                    **more,
-                }
-            }
-        )
-
-    ToolDigests(run, job()).record()
-    assert "sesame" not in (tmp_path / "run/shards/tools.json").read_text()
-    ToolDigests(run, job(cap=3)).check()
-    with pytest.raises(UserError, match=r"tools\.mine\.same_results"):
-        ToolDigests(run, job("name")).check()
-    source.write_text("city = 'Leeds'")
-    with pytest.raises(UserError, match="have changed"):
-        ToolDigests(run, job()).check()
-    ToolDigests(run, job(same_results=True)).check()
-    ToolDigests(run, job()).forget()
-    ToolDigests(run, job()).check()
 
 
 def test_annotate_does_not_undo_a_refilter(tmp_path):
@@ -74,3 +46,39 @@ def test_a_packages_credentials_are_not_shipped(tmp_path):
     stage(api.job(cluster={"ship": [str(package)]}), tmp_path / "staged")
     shipped = {file.name for file in (tmp_path / "staged/helpers").iterdir()}
     assert shipped == {"__init__.py", "secrets.py", "secretaries.csv", "tokenizer.json"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        '{"state": "run',
+        "[1]",
+        "null",
+        '{"state": "running", "documents_per_second": 2}',
+        '{"state": 3, "updated_at": "now", "lost": 1, "error": [], "waiting_for": 2}',
+    ],
+)
+def test_status_does_without_a_damaged_note(tmp_path, text):
+    published(tmp_path, scored_documents(5))
+    (tmp_path / note.PROGRESS).write_text(text)
+    assert api.status(tmp_path)["state"] == "complete"
+    (tmp_path / "manifest.json").unlink()
+    found = api.status(tmp_path)
+    assert (found["state"], found["documents"]["done"]) == ("silent", 5)
+
+
+@pytest.mark.parametrize("name", ["shards/run.json", "manifest.json"])
+@pytest.mark.parametrize("text", ["", "[]", '{"config": {}, "tools": [], "shards": 1}'])
+def test_a_damaged_record_is_named(tmp_path, name, text):
+    published(tmp_path, scored_documents(5))
+    (tmp_path / name).write_text(text)
+    with pytest.raises(ToolformerError, match=name):
+        api.status(tmp_path)
+
+
+@pytest.mark.parametrize("command", [api.annotate, api.estimate, api.submit])
+@pytest.mark.parametrize("setting", [{"samples": 10}, {"answer_column": "a"}, {"top_k": 3}])
+def test_another_commands_keyword_is_refused_by_name(tmp_path, command, setting):
+    with pytest.raises(UserError, match=f"`{next(iter(setting))}` is a setting of"):
+        command("traces.jsonl", out=tmp_path / "out", **setting)

@@ -4,6 +4,7 @@ With SmolLM2-135M, `toolformer annotate` made `version_1` from `corpus.jsonl`, a
 `chains_version_1` from `questions.jsonl`. `checkpoint_version_1` is a tiny random model, tuned on the first.
 """
 
+import json
 import shutil
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import datasets
 import pytest
 
 from tests.dataset.runs import edit_first_call, rows_of
-from toolformer_ray import api
+from toolformer_ray import UserError, api
 from toolformer_ray.dataset.export import export
 from toolformer_ray.dataset.refilter import refilter
 from toolformer_ray.dataset.report import report
@@ -59,6 +60,28 @@ def test_the_chains_run_resumes_as_finished(tmp_path, monkeypatch):
     before = rows_of(run)
     assert api.chains("questions.jsonl", out=run, **settings)["traces"]["kept"] == 2
     assert rows_of(run) == before and not list(run.glob("README-*"))
+
+
+def test_an_unfinished_run_is_refused_and_left_as_it_is(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED.parent, tmp_path / "stored"))
+    monkeypatch.setattr("toolformer_ray.cluster.job.pin_model", lambda config: config.revision)
+    for name in ("manifest.json", "shards/000001.parquet"):
+        Path("version_1", name).unlink()
+    for _ in ("with its record", "with a plan alone"):
+        with pytest.raises(UserError, match=r"0\.3\.0.*finish it with that release, or give --out a new folder"):
+            api.annotate("corpus.jsonl", out="version_1", model="HuggingFaceTB/SmolLM2-135M")
+        assert Path("version_1/shards/000000.parquet").exists()
+        Path("version_1/shards/run.json").unlink(missing_ok=True)
+
+
+def test_refiltering_leaves_behind_what_the_manifest_should_not_have_held(tmp_path):
+    file = shutil.copytree(STORED, tmp_path / "run") / "manifest.json"
+    manifest = json.loads(file.read_text())
+    manifest["config"]["tools"]["calculator"] |= {"source": "mine.py:make", "options": {"dsn": "me/sesame@db"}}
+    manifest["config"]["engine"]["options"] = {"licence": "sesame"}
+    file.write_text(json.dumps(manifest))
+    assert "sesame" not in str(refilter(tmp_path / "run", tmp_path / "again"))
+    assert "sesame" not in (tmp_path / "again/README.md").read_text()
 
 
 def test_the_checkpoint_decodes():

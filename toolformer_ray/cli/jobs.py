@@ -64,10 +64,11 @@ def _chains(arguments: argparse.Namespace) -> None:
 def _run(config: Config) -> None:
     from toolformer_ray.cli.summary import print_summary
     from toolformer_ray.cluster.job import annotate
+    from toolformer_ray.config.variables import filled_location
     from toolformer_ray.storage import Location
 
     annotate(config)
-    print_summary(Location.of(config.out or ""))
+    print_summary(Location.of(filled_location(config.out or "", "out")))
 
 
 def _estimate(arguments: argparse.Namespace) -> None:

@@ -53,7 +53,7 @@ def set_options(arguments: argparse.Namespace) -> dict[str, Any]:
         try:
             settings[key] = yaml.safe_load(value)
         except yaml.YAMLError:
-            raise UserError(f"the value of --set {pair} is not YAML; put it in quotes") from None
+            raise UserError(f"the value of --set {key} is not YAML; put it in quotes") from None
         if settings[key] is None and not value:
             del settings[key]
         elif settings[key] is None and "." not in key:
@@ -76,7 +76,7 @@ def add_field_option(parser: argparse.ArgumentParser) -> None:
 
 def job_config(arguments: argparse.Namespace, **own: Any) -> Config:
     """`own` are the settings of one command alone."""
-    from toolformer_ray.config.loading import load_config
+    from toolformer_ray.config.loading import load_job
 
     flags = {name: getattr(arguments, name) for name in _FLAGS}
-    return load_config(arguments.config, {"input": arguments.input or None, **own, **flags, **set_options(arguments)})
+    return load_job(arguments.config, {"input": arguments.input or None, **own, **flags, **set_options(arguments)})

@@ -8,16 +8,16 @@ import pyarrow as pa
 from toolformer_ray.annotate.annotator import Annotator
 from toolformer_ray.chains.questions import answers_of, own_columns
 from toolformer_ray.chains.sampler import Sampler
-from toolformer_ray.cluster.resume import check_record
 from toolformer_ray.config import Config
 from toolformer_ray.corpus.plan import Shard, locate, read_shard
+from toolformer_ray.dataset.fingerprint import RunFingerprint
 from toolformer_ray.dataset.schema import STEP, TRACE_COLUMNS
 from toolformer_ray.dataset.shards import write_shard
 from toolformer_ray.engines.base import Engine
 from toolformer_ray.errors import RunError
 from toolformer_ray.infer.runtime import Runtime
 from toolformer_ray.records import Document, Rejection, ScoredCall
-from toolformer_ray.run_record import RunRecord, ShardStats
+from toolformer_ray.run_record import ShardStats
 from toolformer_ray.storage import Location
 from toolformer_ray.tokens import Encoder
 from toolformer_ray.toolbox.loading import load_tools
@@ -43,9 +43,15 @@ class Annotating:
 
 class Annotation(Annotating):
     def __init__(
-        self, run: Location, record: RunRecord, columns: pa.Schema, config: Config, engine: Engine, executor: Executor
+        self,
+        run: Location,
+        fingerprint: RunFingerprint,
+        columns: pa.Schema,
+        config: Config,
+        engine: Engine,
+        executor: Executor,
     ) -> None:
-        self._run, self._record, self._columns, self._config = run, record, columns, config
+        self._run, self._fingerprint, self._columns, self._config = run, fingerprint, columns, config
         super().__init__(config, engine, executor)
 
     def read(self, shard: Shard) -> tuple[list[Document], list[Rejection]]:
@@ -59,7 +65,7 @@ class Annotation(Annotating):
 
     def write(self, shard: Shard, results: Sequence[tuple[Document, list[ScoredCall]]], stats: ShardStats) -> None:
         # An object store has no lock: of two different jobs begun at one instant, the one whose record lost stops here.
-        check_record(self._run, self._config, self._record)
+        self._fingerprint.check(self._run)
         write_shard(self._run, shard.number, results, stats, self._columns)
 
 
@@ -74,7 +80,7 @@ class Chaining(Annotation):
         return [each for each in documents if answers_of(each, column)], rejections
 
     def write(self, shard: Shard, results: Sequence[tuple[Document, Any]], stats: ShardStats) -> None:
-        check_record(self._run, self._config, self._record)
+        self._fingerprint.check(self._run)
         taken = {*own_columns(self._config).values(), *TRACE_COLUMNS.names}
         columns = pa.schema([*TRACE_COLUMNS, *(column for column in self._columns if column.name not in taken)])
         write_shard(self._run, shard.number, [row for _, rows in results for row in rows], stats, columns, STEP)

@@ -18,6 +18,7 @@ from toolformer_ray.cluster.session import job_session
 from toolformer_ray.cluster.shipping import with_shipped_code
 from toolformer_ray.cluster.spec import JobSpec
 from toolformer_ray.config import Config
+from toolformer_ray.config.variables import with_location_variables
 from toolformer_ray.corpus.plan import Plan, check_input, freeze_plan, read_shard
 from toolformer_ray.errors import UserError
 from toolformer_ray.records import Document, Rejection
@@ -62,7 +63,7 @@ def estimate(config: Config, sample: float | None = None) -> dict[str, Any]:
     if sample is not None and not 0 < sample < math.inf:
         raise UserError(f"--sample is {sample:g}; give a number of documents, or a share such as 0.1")
     with storage_errors(), tempfile.TemporaryDirectory() as folder:
-        config = for_questions(config)
+        config = for_questions(with_location_variables(config))
         check_input(config)
         tools = load_tools(with_shipped_code(config))
         names = {key: tool.name for key, tool in tools.items()}

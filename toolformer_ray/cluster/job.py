@@ -13,24 +13,24 @@ from toolformer_ray.cluster.annotation import Annotation, Chaining
 from toolformer_ray.cluster.ledger import Ledger, Spoiled
 from toolformer_ray.cluster.note import PROGRESS, noted, read_note
 from toolformer_ray.cluster.progress import Progress
-from toolformer_ray.cluster.resume import as_recorded, check_record, freeze_record
 from toolformer_ray.cluster.session import job_session
 from toolformer_ray.cluster.shipping import with_shipped_code
 from toolformer_ray.cluster.spec import JobSpec
-from toolformer_ray.cluster.tool_digests import ToolDigests
 from toolformer_ray.config import Config
-from toolformer_ray.config.loading import config_to_json
+from toolformer_ray.config.variables import with_location_variables
 from toolformer_ray.corpus.plan import Plan, check_input, discard_staging, freeze_plan, restore_staging
+from toolformer_ray.corpus.staging import PLAN
+from toolformer_ray.dataset.fingerprint import RunFingerprint, allow_repair, as_recorded, check_method
+from toolformer_ray.dataset.manifest import MANIFEST
 from toolformer_ray.dataset.publish import publish
-from toolformer_ray.dataset.shards import RECORD, read_record
+from toolformer_ray.dataset.shards import RECORD, finished_shards, read_record
 from toolformer_ray.engines.choice import resolve_engine
 from toolformer_ray.engines.models import pin_model
 from toolformer_ray.errors import RunError, UserError, quote
 from toolformer_ray.folders import REFILTERED, check_job_folder, locked
 from toolformer_ray.plugins import load_object
-from toolformer_ray.run_record import RunRecord
 from toolformer_ray.storage import Location
-from toolformer_ray.toolbox.loading import load_tools, tool_record
+from toolformer_ray.toolbox.loading import load_tools
 from toolformer_ray.toolspec import Tool
 
 log = logging.getLogger(__name__)
@@ -38,6 +38,7 @@ log = logging.getLogger(__name__)
 
 def annotate(config: Config) -> dict[str, Any]:
     """Runs or resumes the job, and returns its manifest."""
+    config = with_location_variables(config)
     if not config.out:
         raise UserError("the job has no run folder; give --out DIR")
     run = Location.of(config.out)
@@ -53,26 +54,32 @@ def annotate(config: Config) -> dict[str, Any]:
         config = resolved(as_recorded(config, read_record(run)))
         with locked(run):
             config = as_recorded(config, read_record(run))  # another driver may have begun the run meanwhile
-            digests = ToolDigests(run, config)
+            fingerprint = RunFingerprint.take(run, config, tools, with_shipped_code(config))
             try:
-                return _complete(run, config, tools, digests, inputs)
-            except Spoiled:
-                digests.forget()  # the user is told to fix the tool
+                return _complete(run, fingerprint, tools, inputs)
+            except Spoiled as error:  # the user is told to fix the tool whose setting it names, or else any
+                owners = [f"tools.{key}" for key in tools]
+                allow_repair(run, [each for each in owners if f"{each}." in error.args[0]] or [*owners, "engine"])
                 raise
 
 
 def _complete(
-    run: Location, config: Config, tools: Mapping[str, Tool], digests: ToolDigests, inputs: list[Location]
+    run: Location, fingerprint: RunFingerprint, tools: Mapping[str, Tool], inputs: list[Location]
 ) -> dict[str, Any]:
-    ledger: Ledger | None = None
-    if check_record(run, config, record_of(config, tools, 0)):
-        digests.check()
-        plan = freeze_plan(config, run)
+    config, resumed, recorded = fingerprint.config, None, read_record(run)
+    if recorded and not (run / MANIFEST).exists() and len(finished_shards(run)) < recorded.shards:
+        check_method(run, recorded.method_version)
+    elif not recorded and (run / PLAN).exists() and (note := read_note(run)):
+        check_method(run, note.get("method_version", 1))  # the plan holds the text as that release read it
+    if plan := fingerprint.resumed_plan(run):
         ledger = _ledger(run, plan, config, tools)
         ledger.load()
+        resumed = plan, ledger
         log.info("resuming: %d of %d shards are done", len(ledger.done), ledger.shards)
-    if ledger is None or not ledger.complete:
-        config, ledger = _run_shards(run, config, tools, digests, inputs, (plan, ledger) if ledger else None)
+    if resumed is None or not ledger.complete:
+        if recorded:
+            check_method(run, recorded.method_version)
+        config, ledger = _run_shards(run, fingerprint, tools, inputs, resumed)
     with noted(run, read_note(run) | {"state": "publishing", "error": None}):
         try:
             ledger.check()
@@ -107,13 +114,12 @@ def storage_errors() -> Iterator[None]:
 
 def _run_shards(
     run: Location,
-    config: Config,
+    fingerprint: RunFingerprint,
     tools: Mapping[str, Tool],
-    digests: ToolDigests,
     inputs: list[Location],
     resumed: tuple[Plan, Ledger] | None,
 ) -> tuple[Config, Ledger]:
-    with job_session(config, tools) as session:
+    with job_session(fingerprint.config, tools) as session:
         from toolformer_ray.cluster.driver import Driver
 
         config = session.config
@@ -121,26 +127,21 @@ def _run_shards(
             plan = resumed[0] if resumed else freeze_plan(config, run)
             restore_staging(config, run)
         ledger = resumed[1] if resumed else _ledger(run, plan, config, tools)
-        record = record_of(config, tools, len(plan.shards))
+        fingerprint = replace(fingerprint, config=config)
         paths = [each.uri for each in (run / PROGRESS, *inputs[:1], *inputs[-1:])]
         job = JobSpec(config, paths=(*paths, *(path for tool in tools.values() for path in tool.paths)))
-        method = partial(Chaining if config.chains else Annotation, run, record, plan.column_types)
+        method = partial(Chaining if config.chains else Annotation, run, fingerprint, plan.column_types)
         log.info("%d documents in %d shards; %s on %s", plan.documents, ledger.shards, config.model, config.engine.kind)
         progress = Progress(run, ledger, plan.documents)
 
         def freeze() -> None:
             """Only once the settings have loaded a model, so that a mistake in them can be put right."""
-            freeze_record(run, config, record)
-            digests.record()
+            fingerprint.freeze(run, len(plan.shards))
 
         with progress.shown():
             Driver(job, method, plan.shards, session.pools, ledger, progress, session.gpu).run(on_first_worker=freeze)
             freeze()  # for a plan with no shards
     return config, ledger
-
-
-def record_of(config: Config, tools: Mapping[str, Tool], shards: int) -> RunRecord:
-    return RunRecord(config_to_json(config), [tool_record(key, tool) for key, tool in tools.items()], shards)
 
 
 def _ledger(run: Location, plan: Plan, config: Config, tools: Mapping[str, Tool]) -> Ledger:

@@ -8,7 +8,6 @@ import os
 import re
 import shutil
 import sys
-import sysconfig
 from collections.abc import Callable
 from dataclasses import replace
 from importlib.metadata import entry_points, version
@@ -17,13 +16,12 @@ from pathlib import Path
 from typing import Any
 
 from toolformer_ray.config import Config
-from toolformer_ray.errors import UserError
-from toolformer_ray.plugins import ENTRY_POINT_GROUP, import_source
+from toolformer_ray.errors import UserError, quote
+from toolformer_ray.plugins import ENTRY_POINT_GROUP, OWN_PACKAGES, import_source, is_installed
 
 log = logging.getLogger(__name__)
 
 _ROOT = Path(__file__).parents[2]  # on a node, the unpacked working_dir
-_OURS = ("toolformer_ray", "toolformer_tools")
 _CREDENTIALS = re.compile(
     r"(?<![a-z])(secret|credential|password|service.?account|api.?key)s?(?![a-z])"
     r"|^token(\.|$)|^id_(rsa|ed25519)|\.(p12|pfx|env)$|(key\.pem|(private|server|client|tls)\.key)$",
@@ -43,7 +41,9 @@ def import_sources(config: Config) -> None:
         try:
             import_source(source)
         except Exception as error:
-            log.warning("%s does not import here (%s); list any local module it needs in cluster.ship", source, error)
+            log.warning(
+                "%s does not import here (%s); list any local module it needs in cluster.ship", source, quote(error)
+            )
 
 
 def stage(config: Config, folder: Path) -> None:
@@ -55,10 +55,10 @@ def stage(config: Config, folder: Path) -> None:
     points = [point for point in entry_points(group=ENTRY_POINT_GROUP) if point.name in config.tools]
     named = [source for source in _sources(config) if source not in sources] + [point.module for point in points]
     needed = {name.partition(".")[0] for name in named}
-    for name in {*_OURS, *needed, *(name for name in list(sys.modules) if "." not in name)}:
+    for name in {*OWN_PACKAGES, *needed, *(name for name in list(sys.modules) if "." not in name)}:
         path = _path_of(name)
         beside = path is not None and path.parent in homes and path.name.removesuffix(".py") == name
-        if path and (name in _OURS or ((name in needed or beside) and not _is_installed(path))):
+        if path and (name in OWN_PACKAGES or ((name in needed or beside) and not is_installed(path))):
             _copy(path, folder / (name + ("" if path.is_dir() else path.suffix)))
     for extra in config.cluster.ship:
         _copy(Path(extra), folder / Path(extra).name)
@@ -110,10 +110,6 @@ def _path_of(name: str) -> Path | None:
         return None
     found = next(iter(spec.submodule_search_locations or ()), spec.origin if spec.has_location else None)
     return Path(found).resolve() if found else None
-
-
-def _is_installed(path: Path) -> bool:
-    return "site-packages" in path.parts or path.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve())
 
 
 def _copy(source: Path, target: Path) -> None:

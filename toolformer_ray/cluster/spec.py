@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 from toolformer_ray.cluster.shipping import with_shipped_code
 from toolformer_ray.config import Config
 from toolformer_ray.config.cluster import PoolConfig
+from toolformer_ray.config.free_form import hide_private_values, job_variables
+from toolformer_ray.config.variables import with_engine_variables
 from toolformer_ray.errors import UserError
 from toolformer_ray.records import Document, Rejection
 from toolformer_ray.run_record import ShardStats
@@ -45,14 +47,20 @@ class JobSpec:
     config: Config
     directory: str = field(default_factory=os.getcwd)  # which the config's relative paths start from
     paths: tuple[str, ...] = ()  # that a worker's node must see
+    variables: dict[str, str] = field(init=False, repr=False)  # the driver's, of those that the config refers to
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "variables", job_variables(self.config))
 
     def enter(self) -> Config:
-        """Makes the config's paths and devices mean in this process what they mean to the user."""
+        """Makes the config's paths, devices and variables mean in this process what they mean to the user."""
+        os.environ.update(self.variables)
+        hide_private_values(self.config)
         if self.config.cluster.gpu is False:  # Ray hides no GPU from an actor that asked for none
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
         with suppress(OSError):  # a node need not have the directory, if the job reads nothing from it
             os.chdir(self.directory)
-        return with_shipped_code(self.config)
+        return with_engine_variables(with_shipped_code(self.config))
 
 
 @dataclass(frozen=True)

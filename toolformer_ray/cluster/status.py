@@ -6,11 +6,12 @@ from collections import Counter
 from typing import Any
 
 from toolformer_ray.cluster.ledger import Totals, stored_stats
-from toolformer_ray.cluster.note import read_note
+from toolformer_ray.cluster.note import PROGRESS, read_note
 from toolformer_ray.dataset.manifest import MANIFEST, read_manifest
 from toolformer_ray.dataset.shards import read_record
 from toolformer_ray.dataset.targets import TargetCuts
 from toolformer_ray.errors import UserError
+from toolformer_ray.redact import safe_message
 from toolformer_ray.storage import Location
 
 SILENT_SECONDS = 90.0  # a live driver writes its note several times as often
@@ -21,7 +22,7 @@ def status(path: str | os.PathLike[str]) -> dict[str, Any]:
     run = Location.of(path)
     record, complete = read_record(run), (run / MANIFEST).exists()
     note = read_note(run)
-    if not (record or note or complete):
+    if not (record or complete or (run / PROGRESS).exists()):
         raise UserError(f"{run} is no run folder; give the --out of `toolformer annotate`")
     totals, reasons = Totals(), Counter[str]()
     cuts = TargetCuts.of(record) if record else TargetCuts({})
@@ -30,17 +31,19 @@ def status(path: str | os.PathLike[str]) -> dict[str, Any]:
         cuts.add(number, stats)
         reasons.update(rejection.reason.partition(":")[0] for rejection in stats.rejections)
 
-    age = time.time() - note["updated_at"] if note else None
+    age = time.time() - note["updated_at"] if "updated_at" in note else None
     state = "complete" if complete else note.get("state", "silent")
-    if state not in ("complete", "stopped") and age is not None and age > SILENT_SECONDS:
+    if state not in ("complete", "stopped") and (age is None or age > SILENT_SECONDS):
         state = "silent"
     running = state == "running"
-    rate = note.get("documents_per_second") if running else None
+    rate = note.get("documents_per_second") if running and "documents" in note else None
     tools = {name: funnel.to_json() for name, funnel in totals.funnels.items()}
-    targets = {tool.name: record.config["tools"][tool.key]["target"] for tool in record.tools} if record else {}
+    targets = (
+        {tool.name: record.config["tools"].get(tool.key, {}).get("target") for tool in record.tools} if record else {}
+    )
     return {
         "state": state,
-        "error": None if complete else note.get("error"),
+        "error": safe_message(note["error"]) if "error" in note and not complete else None,
         "seconds_since_update": age,
         "shards": {"done": totals.shards, "planned": record.shards if record else note.get("shards")},
         "documents": {"done": totals.documents, "planned": note.get("documents"), "rejected": totals.rejected},

@@ -16,8 +16,8 @@ from toolformer_ray.cluster.shipping import import_sources, stage
 from toolformer_ray.concurrency import run_to_end
 from toolformer_ray.config import Config
 from toolformer_ray.config.loading import config_to_json
+from toolformer_ray.config.variables import filled_location
 from toolformer_ray.errors import RunError, SetupError, UserError, quote
-from toolformer_ray.redact import without_secrets
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +25,9 @@ _JOB_FILE = "toolformer-job.yaml"
 
 
 def submit(config: Config, *, follow: bool = True) -> str:
-    """Returns the job's id. No variable of this environment goes along: anyone who can list jobs could read it."""
+    """Returns the job's id. A `${NAME}` goes along as it is written, and no variable of this environment does."""
     address = config.cluster.address or os.environ.get("RAY_API_SERVER_ADDRESS") or os.environ.get("RAY_ADDRESS") or ""
+    address = filled_location(address, "address")
     if not address.startswith(("http://", "https://")):
         raise UserError("submit needs the URL of the cluster's Jobs API; give --address http://HEAD:8265")
     if not config.input or not config.out:
@@ -46,7 +47,7 @@ def submit(config: Config, *, follow: bool = True) -> str:
             job = client.submit_job(entrypoint=_entrypoint(), runtime_env={"working_dir": folder})
         except Exception as error:
             raise SetupError(
-                f"cannot submit to {without_secrets(address)}: {quote(error)} "
+                f"cannot submit to {address}: {quote(error)} "
                 "Check the address, and that RAY_AUTH_TOKEN holds the cluster's token"
             ) from None
     log.info("submitted as %s. It runs on without this terminal; `ray job stop %s` ends it", job, job)

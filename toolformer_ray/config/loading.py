@@ -11,6 +11,7 @@ import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from toolformer_ray.config import Config
+from toolformer_ray.config.free_form import hide_private_values
 from toolformer_ray.errors import UserError, nearest, quote
 from toolformer_ray.redact import without_secrets
 
@@ -61,7 +62,27 @@ def load_config(
     data.setdefault("tools", {name: {} for name in _default_tools(data)})
     for key, value in of_tools.items():
         _merge(data, key, value)
-    return config_from_json(data)
+    config = config_from_json(data)
+    hide_private_values(config)
+    return config
+
+
+def load_job(file: str | os.PathLike[str] | None, settings: Mapping[str, Any]) -> Config:
+    """As `load_config`, for a job that makes a run. Another command's flag is refused."""
+    sections = {key: SHORT_NAMES.get(key, "").partition(".")[0] for key, value in settings.items() if value is not None}
+    others = {key: section for key, section in sections.items() if section in ("chains", "decoding")}
+    config = load_config(file, {key: value for key, value in settings.items() if key not in others})
+    for key, section in others.items():
+        if section == "decoding":
+            raise UserError(
+                f"`{key}` is a setting of `generate` and `evaluate`, and this job would ignore it; remove it"
+            )
+        if config.chains is None:
+            raise UserError(
+                f"`{key}` is a setting of `chains`, and this job annotates text; remove it, or use `chains`, "
+                "or give the job a `chains` section"
+            )
+    return load_config(file, settings) if others else config
 
 
 def _default_tools(data: Mapping[str, Any]) -> Iterable[str]:
@@ -78,7 +99,7 @@ def config_from_json(data: Mapping[str, Any]) -> Config:
 
 
 def config_to_json(config: Config) -> dict[str, Any]:
-    return _ADAPTER.dump_python(config, mode="json")
+    return _ADAPTER.dump_python(config, mode="json", fallback=repr)
 
 
 class _JobLoader(yaml.SafeLoader):
@@ -96,6 +117,12 @@ class _JobLoader(yaml.SafeLoader):
 def _read_job_file(path: Path) -> dict[str, Any]:
     try:
         data = yaml.load(text := path.read_bytes(), _JobLoader) or {}
+    except yaml.MarkedYAMLError as error:  # its own text quotes the line, which may hold a secret
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise UserError(
+            f"line {line} of the job file {path} is not valid YAML; check its indentation and brackets, and put in "
+            'quotes a value that holds punctuation, such as "${NAME}"'
+        ) from None
     except (OSError, yaml.YAMLError) as error:
         raise UserError(f"cannot read the job file {path}: {quote(error)}") from None
     if not isinstance(data, dict):
@@ -155,6 +182,8 @@ def _explain(error: Mapping[str, Any]) -> str:
     if error["type"] == "missing":
         return f"the setting {where} is missing"
     if error["type"] != "unexpected_keyword_argument":
+        if {"options", "command", "url"} & set(error["loc"]) or error["loc"][-1:] in (("mcp",), ("engine",)):
+            return f"the setting {where} has the wrong form: {error['msg']}"
         shown = without_secrets(error["input"], where.rpartition(".")[2])
         return f"the setting {where} is {shown!r}: {error['msg']}"
     *parents, key = error["loc"]

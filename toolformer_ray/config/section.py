@@ -9,7 +9,11 @@ Positive = Annotated[float, Gt(0)]
 Share = Annotated[float, Ge(0), Le(1)]
 
 FREE = {"free": True}
-"""Field metadata for a setting that changes no shard's content, and so may differ when a run resumes."""
+"""Field metadata for a setting that changes no shard's content, and so may differ when a run resumes.
+
+A run that began before a setting existed counts as having its default. Where the default changes what such a run did,
+give the setting the metadata `{"earlier": VALUE}`.
+"""
 
 
 class Section:

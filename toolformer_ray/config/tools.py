@@ -9,7 +9,7 @@ from toolformer_ray.config.section import FREE, Count, Positive, Section, Share
 
 @dataclass(frozen=True)
 class McpConfig(Section):
-    """One tool of an MCP server. A config is saved in the run folder, so it names secrets and never holds them."""
+    """One tool of an MCP server."""
 
     tool: str  # on the server; no other is ever called
     command: tuple[str, ...] = ()  # over stdio: the program and its arguments
@@ -36,9 +36,10 @@ class ToolConfig(Section):
     source: str | None = None  # module:name or path.py:name; by default the entry point with this tool's key
     options: dict[str, Any] = field(default_factory=dict)  # keyword arguments of the tool's factory
     mcp: McpConfig | None = None  # in place of a source
+    public: tuple[str, ...] = field(default=(), metadata=FREE)  # options, `command` or `url` that a folder may show
     demonstrations: tuple[str, ...] = ()  # in place of the tool's own
     version: str | None = None  # in place of the tool's own
-    same_results: bool = field(default=False, metadata=FREE)  # resume although its file or a hidden option has changed
+    same_results: bool = field(default=False, metadata=FREE)  # resume although its code, data or options changed
 
     # These override `toolspec.Settings`.
     sampling_threshold: Share | None = None

@@ -45,7 +45,7 @@ def read_manifest(run: Location) -> Manifest:
     if version != FORMAT_VERSION or not all(isinstance(manifest.get(key), kind) for key, kind in _PARTS.items()):
         raise UserError(f"{file} is not a run's manifest; give the --out folder of `toolformer annotate`")
     for entry in manifest["files"]:
-        if not DATA_PATH.fullmatch(path := str(entry.get("path"))):
+        if not DATA_PATH.fullmatch(path := str(entry.get("path") if isinstance(entry, dict) else entry)):
             raise UserError(f"{file} lists {path!r}, which is no data file of a run; restore the manifest")
     return manifest
 

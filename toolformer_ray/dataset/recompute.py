@@ -14,6 +14,7 @@ from toolformer_ray.chains.scoring import Triple, score_steps
 from toolformer_ray.concurrency import run_to_end
 from toolformer_ray.config import Config
 from toolformer_ray.config.loading import config_from_json
+from toolformer_ray.config.variables import with_engine_variables
 from toolformer_ray.dataset.formats import Row
 from toolformer_ray.dataset.manifest import Manifest, is_chains
 from toolformer_ray.dataset.schema import CANDIDATE
@@ -74,7 +75,7 @@ def scoring_config(manifest: Manifest, model: str | None, engine: str | Mapping[
 async def _rescore(config: Config, sample: Sequence[tuple[Row, Row]], chains: bool) -> list[Any]:
     check_model(config)  # fails in seconds where the model has moved
     encoder = Encoder.load(config.model, config.revision)
-    engine = await open_engine(config)
+    engine = await open_engine(with_engine_variables(config))
 
     async def step(row: Row, call: Row) -> Triple:
         question, steps, answer = trace_of(row["source"], row["steps"])

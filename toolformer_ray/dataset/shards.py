@@ -10,24 +10,27 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic import TypeAdapter
 
+from toolformer_ray.config.loading import config_from_json
+from toolformer_ray.config.stored import stored_settings
 from toolformer_ray.dataset.schema import CANDIDATE, STEP, shard_schema
-from toolformer_ray.errors import RunError, quote
+from toolformer_ray.errors import RunError, UserError, quote
 from toolformer_ray.funnel import Funnel
 from toolformer_ray.records import Document, Rejection, ScoredCall, ScoredStep
 from toolformer_ray.redact import without_secrets
-from toolformer_ray.run_record import RunRecord, ShardStats, ToolRecord
+from toolformer_ray.run_record import RunRecord, ShardStats
 from toolformer_ray.storage import Location
 
 RECORD = "shards/run.json"
 
 _SHARD_NAME = re.compile(r"(\d+)\.parquet")
+_RECORD = TypeAdapter(RunRecord)
 _STATS = b"toolformer.stats"
 
 
 def write_record(run: Location, record: RunRecord) -> None:
-    """The stored config has no credentials: compare it with `without_secrets` of another."""
-    stored = replace(record, config=without_secrets(record.config))
+    stored = replace(record, config=stored_settings(config_from_json(record.config)))
     (run / RECORD).write_bytes(json.dumps(asdict(stored), indent=2).encode())
 
 
@@ -36,10 +39,15 @@ def read_record(run: Location) -> RunRecord | None:
     if not file.exists():
         return None
     try:
-        data = json.loads(file.read_bytes())
-        return RunRecord(**data | {"tools": [ToolRecord(**tool) for tool in data["tools"]]})
-    except (ValueError, KeyError, TypeError) as error:
-        raise RunError(f"{file} is damaged ({error}); restore it, or annotate into a new folder") from None
+        record = _RECORD.validate_python({"method_version": 1} | json.loads(file.read_bytes()))
+        if not all(isinstance(each, dict) for each in record.config["tools"].values()):
+            raise ValueError
+        config_from_json(record.config)
+    except ValueError, KeyError, TypeError, AttributeError, UserError:
+        raise RunError(
+            f"{file} is damaged, or a later release wrote it; restore it, upgrade, or annotate into a new folder"
+        ) from None
+    return record
 
 
 def shard_file(run: Location, number: int) -> Location:

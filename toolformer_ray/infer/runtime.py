@@ -9,13 +9,15 @@ from typing import Any
 
 from toolformer_ray.config import Config
 from toolformer_ray.config.tools import ToolConfig
+from toolformer_ray.config.variables import with_engine_variables
 from toolformer_ray.engines.base import Engine
 from toolformer_ray.engines.choice import open_engine
 from toolformer_ray.engines.models import model_context
 from toolformer_ray.errors import UserError
+from toolformer_ray.run_record import METHOD_VERSION
 from toolformer_ray.taught import Taught
 from toolformer_ray.tokens import Encoder
-from toolformer_ray.toolbox.loading import load_tools
+from toolformer_ray.toolbox.loading import load_tool, load_tools
 from toolformer_ray.toolbox.outcome import Executor, Outcome, Request
 from toolformer_ray.toolspec import Tool
 
@@ -52,8 +54,20 @@ def with_taught_tools(config: Config, taught: Taught) -> Config:
                 "code to run; give that file with --config, choose tools with --tools, or use --no-tools"
             )
         tools[tool["key"]] = entry
-    index = taught.get("index")
-    return replace(config, tools=tools, index=config.index or (index if index and os.path.isdir(index) else None))
+    config, index = replace(config, tools=tools), taught.get("index")
+    if config.index or not (isinstance(index, str) and os.path.isdir(index)):
+        return config
+    # Any index that the user names will do. One that is found by its old path must be the one that was taught.
+    config = replace(config, index=index)
+    if taught.get("method_version") == METHOD_VERSION:  # other releases name an index otherwise
+        for tool in taught["tools"]:
+            now = load_tool(config, tool["key"])
+            if os.path.realpath(index) in map(os.path.realpath, now.paths) and now.version != tool.get("version"):
+                raise UserError(
+                    f"{index} is not the index that {config.model} learned {tool['name']} with; "
+                    f"give that one with --index or, to search this one, give --index {index}"
+                )
+    return config
 
 
 @asynccontextmanager
@@ -63,7 +77,7 @@ async def open_runtime(config: Config, *, strict: bool = False) -> AsyncIterator
 
     tools = load_tools(config) if config.tools else {}
     async with hosted_tools(config, tools, strict=strict) as executor:
-        engine = await open_engine(config)
+        engine = await open_engine(with_engine_variables(config))
         try:
             encoder = Encoder.load(config.model, config.revision)
             yield Runtime(engine, encoder, {tool.name: tool for tool in tools.values()}, executor)

@@ -7,9 +7,12 @@ from typing import Any
 
 from toolformer_ray.calls import CALL, NAME
 from toolformer_ray.config import Config
+from toolformer_ray.config.free_form import private_values
 from toolformer_ray.config.tools import ToolConfig
+from toolformer_ray.config.variables import filled
 from toolformer_ray.errors import ToolformerError, UserError, nearest, quote
 from toolformer_ray.plugins import ENTRY_POINT_GROUP, load_object
+from toolformer_ray.redact import hide
 from toolformer_ray.run_record import ToolRecord
 from toolformer_ray.toolbox.arguments import InvalidArguments, parse_arguments
 from toolformer_ray.toolspec import Settings, Tool
@@ -32,6 +35,7 @@ def load_tools(config: Config) -> dict[str, Tool]:
 
 def load_tool(config: Config, key: str) -> Tool:
     entry = config.tools.get(key, ToolConfig())
+    hide(private_values(key, entry))
     try:
         tool = _define(config, key, entry)
     except ToolformerError:
@@ -69,13 +73,14 @@ def _define(config: Config, key: str, entry: ToolConfig) -> Tool:
             raise UserError(f"tools.{key} has `mcp`, so it can have neither `source` nor `options`; remove them")
         from toolformer_ray.toolbox.mcp_tool import mcp_tool
 
-        return mcp_tool(key, entry.mcp)
+        command, url = (filled(getattr(entry.mcp, name), f"tools.{key}.mcp.{name}") for name in ("command", "url"))
+        return mcp_tool(key, replace(entry.mcp, command=command, url=url))
     found = load_object(entry.source) if entry.source else _entry_point(key)
     if isinstance(found, Tool):
         if entry.options:
             raise UserError(f"the tool {key} takes no options; remove tools.{key}.options")
         return found
-    tool = _call_factory(found, config, key, entry.options)
+    tool = _call_factory(found, config, key, filled(entry.options, f"tools.{key}.options"))
     if not isinstance(tool, Tool):
         raise _not_a_tool(key)
     return tool

@@ -8,7 +8,9 @@ from typing import Any
 
 from toolformer_ray.config import Config
 from toolformer_ray.config.finetune import FinetuneConfig
+from toolformer_ray.config.variables import with_location_variables
 from toolformer_ray.dataset.manifest import Manifest, is_chains, read_intact_manifest
+from toolformer_ray.dataset.shards import read_record
 from toolformer_ray.engines.models import model_context, pin_model
 from toolformer_ray.errors import UserError
 from toolformer_ray.folders import check_job_folder, locked
@@ -26,6 +28,7 @@ _FEW_STEPS = 50
 
 def finetune(config: Config) -> Taught:
     """Trains on the run in `config.out`, or resumes doing so. Returns `toolformer.json`, with `out`."""
+    config = with_location_variables(config)
     if not config.out:
         raise UserError("there is nothing to train on; give the --out folder of `toolformer annotate`")
     if not config.finetune.out:
@@ -69,6 +72,7 @@ def _train(config: Config, run: Location, manifest: Manifest, out: Location) -> 
     model, examples = str(settings.model), out / WORK / "examples"
     context = model_context(Config(model=model, revision=settings.revision))
     cut = replace(settings, max_tokens=min(settings.max_tokens, context))
+    record = read_record(run)
     encoder = Encoder.load(model, settings.revision)
     if folder.recorded_job(out) is None:
         folder.begin(out, _job(settings, config.seed, manifest))
@@ -86,6 +90,7 @@ def _train(config: Config, run: Location, manifest: Manifest, out: Location) -> 
         "tools": _tools(manifest) if settings.calls else [],
         "chains": is_chains(manifest) and settings.calls,
         "index": manifest["config"]["index"],
+        "method_version": record and record.method_version,
         "examples": counts,
         **metrics,
         "job": job,

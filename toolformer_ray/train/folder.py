@@ -1,9 +1,10 @@
 """The checkpoint folder. `training/` holds the work in progress, and `toolformer.json`, written last, ends it."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
-from toolformer_ray.cluster.resume import changes
+from toolformer_ray.config.comparison import changed_settings
 from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.errors import UserError
 from toolformer_ray.folders import visible
@@ -19,10 +20,14 @@ def finished(out: Location) -> Taught | None:
 
 def recorded_job(out: Location) -> dict[str, Any] | None:
     """The job that the folder's weights come from. Until there are any, its settings may still be put right."""
-    if taught := finished(out):
-        return taught["job"]
-    saved = any(name.startswith("checkpoint_2") for name in visible(out / WORK / CHECKPOINTS))
-    return json.loads((out / BEGUN).read_bytes()) if saved else None
+    taught = finished(out)
+    if not (taught or any(name.startswith("checkpoint_2") for name in visible(out / WORK / CHECKPOINTS))):
+        return None
+    with suppress(FileNotFoundError, ValueError):
+        match taught.get("job") if taught else json.loads((out / BEGUN).read_bytes()):
+            case {"corpus": list(), "finetune": {"model": _, "revision": _, "workers": _}} as job:
+                return dict(job)
+    raise UserError(f"{out / (TAUGHT if taught else BEGUN)} is damaged; restore it, or give --out a new folder")
 
 
 def check_job(out: Location, job: dict[str, Any], settings: FinetuneConfig) -> None:
@@ -30,7 +35,7 @@ def check_job(out: Location, job: dict[str, Any], settings: FinetuneConfig) -> N
         return
     if recorded["corpus"] != job["corpus"]:
         raise UserError(f"{out} was trained on another C*; give --out a new folder")
-    if found := list(changes({"finetune": settings}, recorded, job)):
+    if found := list(changed_settings({"finetune": settings}, recorded, job)):
         raise UserError(
             f"{out} was begun with other settings: {'; '.join(found[:3])}. "
             "Put them back to resume it, or give --out a new folder"

@@ -13,7 +13,7 @@ from toolformer_ray.cluster.session import shipped_session
 from toolformer_ray.config import Config, EngineConfig
 from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.errors import RunError, SetupError, UserError
-from toolformer_ray.redact import without_secrets
+from toolformer_ray.redact import safe_quotation
 from toolformer_ray.storage import Location
 from toolformer_ray.taught import WORK
 from toolformer_ray.train.folder import CHECKPOINTS
@@ -93,7 +93,7 @@ class TrainingSession:
 def _cause(error: Exception) -> str:
     if re.search("OutOfMemory|out of memory|running low on memory", str(error)):
         return "a worker ran out of memory; free some, lower finetune.micro_batch_size, or use --lora"
-    return without_secrets(str(error).strip().rpartition("\n")[2])[:400].rstrip(".")
+    return safe_quotation(str(error).strip().rpartition("\n")[2], 400).rstrip(".")
 
 
 @contextmanager
