@@ -1,48 +1,36 @@
-"""One self-contained HTML page about a run. Gains are binned and examples sampled, so its size is bounded."""
+"""One self-contained HTML page about a run. It holds sums and sampled examples, so its size is bounded."""
 
 import base64
 import hashlib
 import os
-from bisect import bisect_right
+import re
+import shlex
+from collections import defaultdict
+from dataclasses import asdict
+from functools import reduce
 from importlib import resources
-from itertools import accumulate
+from operator import or_
 from typing import Any
 
 import pyarrow.fs as pafs
 
 from toolformer_ray.config.loading import config_from_json
-from toolformer_ray.dataset.manifest import REPORT, Manifest, read_manifest
-from toolformer_ray.dataset.pages import MEANINGS, funnel_steps, render
-from toolformer_ray.dataset.scan import JudgedShard, ScoredRun
-from toolformer_ray.dataset.selection import Sample
+from toolformer_ray.dataset import reasons
+from toolformer_ray.dataset.call_view import CallView
+from toolformer_ray.dataset.combinations import Cells, Grid, Table
+from toolformer_ray.dataset.manifest import REPORT, is_chains, read_manifest
+from toolformer_ray.dataset.pages import render
+from toolformer_ray.dataset.scan import ScoredRun
+from toolformer_ray.dataset.sliders import PAPER_THRESHOLDS, Slider, sliders_of
+from toolformer_ray.dataset.trace_view import TraceView
+from toolformer_ray.dataset.view import FATES, View
 from toolformer_ray.errors import UserError
-from toolformer_ray.funnel import Drop
-from toolformer_ray.records import ScoredCall
 from toolformer_ray.storage import Location
 
-EXAMPLES = 600  # shared between the tools, half of them kept and half near misses
-
-_STEPS_A_UNIT = 20
-_HIGHEST_EDGE = 20
-_BEFORE, _AFTER, _FIELD = 320, 120, 400  # characters
-
-
-class _Gains:
-    """For one tool, how many places and documents have their best gain in each bin."""
-
-    def __init__(self, edges: list[float]) -> None:
-        self._edges = edges
-        self._places, self._documents = [0] * (len(edges) + 1), [0] * (len(edges) + 1)
-
-    def add(self, best_at_each_place: list[float]) -> None:
-        for gain in best_at_each_place:
-            self._places[bisect_right(self._edges, gain)] += 1
-        self._documents[bisect_right(self._edges, max(best_at_each_place))] += 1
-
-    def at_least(self) -> dict[str, list[int]]:
-        """The counts that reach each edge."""
-        bins = {"calls": self._places, "documents": self._documents}
-        return {name: list(accumulate(counts[:0:-1]))[::-1] for name, counts in bins.items()}
+# How the report of every release begins.
+_OPENING = re.compile(
+    rb'\s*<!doctype html>\s*<html lang="en">\s*<head>\s*(<meta [^>]*>\s*)+<title>Toolformer run report</title>'
+)
 
 
 def report(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> str:
@@ -54,13 +42,19 @@ def report(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = Non
         page = page / REPORT
     if not page.path.lower().endswith((".html", ".htm")):
         raise UserError(f"--out is {page}; give a folder that exists, or a name that ends in .html")
+    _keep_users_file(page)
+
+    scored = ScoredRun.open(location, config_from_json(manifest["config"]))
+    sliders = sliders_of(scored)
+    grid = Grid({slider.name: slider.stops for slider in sliders})
+    view: View = (TraceView if is_chains(manifest) else CallView)(scored, grid)
     assets = resources.files("toolformer_ray.dataset") / "templates"
-    script = (assets / "report.js").read_text(encoding="utf-8")
+    script = "".join((assets / name).read_text(encoding="utf-8") for name in ("report.js", f"report.{view.name}.js"))
     html = render(
-        "report.html.j2",
+        f"report.{view.name}.html.j2",
         run=manifest,
-        steps={name: funnel_steps(funnel) for name, funnel in manifest["tools"].items()},
-        data=_survey(ScoredRun.open(location, config_from_json(manifest["config"])), manifest),
+        reasons=reasons,
+        data=_survey(scored, sliders, grid, view),
         style=(assets / "report.css").read_text(encoding="utf-8"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -72,55 +66,45 @@ def report(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = Non
     return str(page)
 
 
-def _edges(tools: dict[str, Any]) -> list[float]:
-    """The slider's stops. The run's own thresholds and floors are among them, so every count is exact."""
-    own = {tool["settings"][name] for tool in tools.values() for name in ("threshold", "floor")}
-    return sorted(own | {step / _STEPS_A_UNIT for step in range(_HIGHEST_EDGE * _STEPS_A_UNIT + 1)})
+def _keep_users_file(page: Location) -> None:
+    if not page.exists():
+        return
+    try:
+        with page.open() as file:
+            opening = file.read(1024)
+    except OSError as error:
+        raise UserError(f"cannot read {page} ({error}); choose another place with --out") from None
+    if not _OPENING.match(opening):
+        raise UserError(f"{page} exists and is not an earlier report; move it, or choose another name with --out")
 
 
-def _survey(scored: ScoredRun, manifest: Manifest) -> dict[str, Any]:
-    tools = manifest["tool_definitions"]
-    edges = _edges(tools)
-    gains = {name: _Gains(edges) for name in tools}
-    size = max(EXAMPLES // (2 * len(tools) or 1), 1)
-    samples: dict[tuple[str, bool], Sample[dict[str, Any]]] = {
-        (n, kept): Sample(size) for n in tools for kept in (True, False)
-    }
+def _survey(scored: ScoredRun, sliders: list[Slider], grid: Grid, view: View) -> dict[str, Any]:
+    calls, documents = ({slider.name: Table(grid) for slider in sliders} for _ in range(2))
+    rows, annotated = Table(grid), Table(grid)
     for shard in scored.scan(["id", "text", "candidates"]):
-        _add_shard(shard, gains, samples)
+        by_id: defaultdict[str, defaultdict[str, Cells]] = defaultdict(lambda: defaultdict(int))  # rows may share one
+        for id, source, verdicts in zip(shard.ids, shard.table["text"].to_pylist(), shard.verdicts, strict=True):
+            if not verdicts:
+                continue
+            kept = view.add(id, source, verdicts)
+            rows.add(reduce(or_, kept))
+            for (call, _), cells in zip(verdicts, kept, strict=True):
+                calls[call.tool].add(cells)
+                by_id[id][call.tool] |= cells
+        for by_tool in by_id.values():
+            annotated.add(reduce(or_, by_tool.values()))
+            for name, cells in by_tool.items():
+                documents[name].add(cells)
     return {
-        "edges": edges,
         "tools": [
-            {"name": name, "key": tool["key"], **{key: tool["settings"][key] for key in ("threshold", "floor")}}
-            | gains[name].at_least()
-            for name, tool in tools.items()
+            asdict(slider)
+            | {"flag": shlex.quote(slider.name)}
+            | {"calls": calls[slider.name].to_json(), "documents": documents[slider.name].to_json()}
+            for slider in sliders
         ],
-        "examples": [example for sample in samples.values() for example in sample.items()],
-    }
-
-
-def _add_shard(
-    shard: JudgedShard, gains: dict[str, _Gains], samples: dict[tuple[str, bool], Sample[dict[str, Any]]]
-) -> None:
-    for id, source, verdicts in zip(shard.ids, shard.table["text"].to_pylist(), shard.verdicts, strict=True):
-        best: dict[str, dict[int, float]] = {}
-        for call, drop in verdicts:  # best first
-            best.setdefault(call.tool, {}).setdefault(call.offset, call.gain)
-            samples[call.tool, drop is None].offer(id, call.offset, _example(id, source, call, drop))
-        for name, places in best.items():
-            gains[name].add(list(places.values()))
-
-
-def _example(id: str, source: str, call: ScoredCall, drop: Drop | None) -> dict[str, Any]:
-    start, end = max(call.window_start, call.offset - _BEFORE), min(call.window_end, call.offset + _AFTER)
-    return {
-        "id": id[:_FIELD],
-        "tool": call.tool,
-        "input": call.input[:_FIELD],
-        "result": call.result[:_FIELD],
-        "before": ("… " if start else "") + source[start : call.offset],
-        "after": source[call.offset : end] + (" …" if end < len(source) else ""),
-        "losses": (call.loss_none, call.loss_empty, call.loss_result),
-        "gain": call.gain,
-        "dropped": drop and MEANINGS[drop],
+        "totals": {"rows": rows.to_json(), "documents": annotated.to_json()},
+        "samples": view.examples(),
+        "fates": [drop and {"name": drop, "meaning": reasons.reason(drop).meaning} for drop in FATES],
+        "paperThresholds": PAPER_THRESHOLDS,
+        "paths": {"run": shlex.quote(str(scored.location)), "out": shlex.quote(f"{scored.location}-refiltered")},
     }

@@ -18,6 +18,9 @@ from toolformer_ray.run_record import RunRecord
 Rank = tuple[float, float, int]
 Verdict = tuple[ScoredCall, Drop | None]  # None: the call is kept
 
+# The verdicts that other thresholds may change. The report holds any other verdict fixed.
+BY_THRESHOLDS = {None, Drop.BELOW_THRESHOLD, Drop.SAME_OFFSET, Drop.DOCUMENT_CAP, Drop.TOOL_CAP}
+
 
 def id_fraction(id: str, purpose: bytes) -> float:
     """A document's own number in [0, 1), the same in every run and independent between purposes."""
@@ -25,7 +28,7 @@ def id_fraction(id: str, purpose: bytes) -> float:
     return int.from_bytes(digest) / (1 << 48)
 
 
-def _rank(id: str, call: ScoredCall) -> Rank:
+def rank(id: str, call: ScoredCall) -> Rank:
     return call.gain, id_fraction(id, b"cap"), -call.offset
 
 
@@ -77,7 +80,7 @@ class Rules:
                 taken.add(call.offset)
                 if len(taken) > self.max_document_calls:
                     drop = Drop.DOCUMENT_CAP
-                elif call.tool in self.cutoffs and _rank(id, call) < self.cutoffs[call.tool]:
+                elif call.tool in self.cutoffs and rank(id, call) < self.cutoffs[call.tool]:
                     drop = Drop.TOOL_CAP
             verdicts.append((call, drop))
         return verdicts
@@ -89,7 +92,7 @@ class Rules:
             for call, drop in verdicts:
                 if drop is None and (heap := best.get(call.tool)) is not None:
                     push = heapq.heappush if len(heap) < self.caps[call.tool] else heapq.heappushpop
-                    push(heap, _rank(id, call))
+                    push(heap, rank(id, call))
         return replace(self, cutoffs={name: heap[0] for name, heap in best.items() if len(heap) == self.caps[name]})
 
 
@@ -106,10 +109,18 @@ class Sample[T]:
         self._heap: list[tuple[float, int, T]] = []
         self._offered = 0
 
+    def wants(self, id: str, offset: int) -> bool:
+        """Whether to make the item at all."""
+        return len(self._heap) < self._size or self._key(id, offset) >= self._heap[0][0]
+
+    @staticmethod
+    def _key(id: str, offset: int) -> float:
+        return id_fraction(f"{offset} {id}", b"sample")
+
     def offer(self, id: str, offset: int, item: T) -> None:
         self._offered += 1
         push = heapq.heappush if len(self._heap) < self._size else heapq.heappushpop
-        push(self._heap, (id_fraction(f"{offset} {id}", b"sample"), self._offered, item))
+        push(self._heap, (self._key(id, offset), self._offered, item))
 
     def items(self) -> list[T]:
         return [item for _, _, item in sorted(self._heap)]
