@@ -3,10 +3,13 @@
 from toolformer_ray.errors import SetupError, UserError
 from toolformer_ray.evidence import content_words, is_mirror, is_writable, supplies_next_words
 from toolformer_ray.records import Document, Proposal, Site, Window
-from toolformer_ray.toolspec import Arguments, KnownAnswer, Settings, Tool, ToolFunction, tool
+from toolformer_ray.spelling import UNSPACED, folded
+from toolformer_ray.toolspec import Arguments, Cited, KnownAnswer, Settings, Tool, ToolFunction, tool
 
 __all__ = [
+    "UNSPACED",
     "Arguments",
+    "Cited",
     "Document",
     "KnownAnswer",
     "Proposal",
@@ -18,6 +21,7 @@ __all__ = [
     "UserError",
     "Window",
     "content_words",
+    "folded",
     "is_mirror",
     "is_writable",
     "supplies_next_words",

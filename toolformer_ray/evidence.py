@@ -1,16 +1,17 @@
 """The default guards of `guided` that read text: no look-ahead, and evidence. Tools may build their own from them."""
 
-import re
+import regex
 
+from toolformer_ray.copies import original
 from toolformer_ray.records import Site
+from toolformer_ray.spelling import caseless
 
 WEIGHTED_WORDS = 5
 MAX_WEIGHTED_TOKENS = 16
-MIRROR_WORDS = 12
 
-_WORD = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
+_WORD = regex.compile(r"\d+(?:[.,]\d+)*|[\p{L}\p{Nl}\p{No}][\p{L}\p{Nl}\p{No}\p{M}]*")
 _FUNCTION_WORDS = frozenset(
-    re.findall(
+    regex.findall(
         r"\w+",
         """a about after all also an and any are as at be been before being between both but by can could did do does
         during each for from had has have he her here him his how i if in into is it its just many may me more most much
@@ -22,7 +23,7 @@ _FUNCTION_WORDS = frozenset(
 
 
 def _words(text: str) -> list[str]:
-    return [word.replace(",", "") for word in _WORD.findall(text.casefold())]
+    return [word.replace(",", "") for word in _WORD.findall(caseless(text))]
 
 
 def content_words(text: str) -> list[str]:
@@ -49,11 +50,8 @@ def supplies_next_words(site: Site, input: str, result: str) -> bool:
 
 
 def is_mirror(site: Site, passage: str) -> bool:
-    """Whether a retrieved passage shares twelve words in a row with the window, as a copy of the document would."""
-    window = f" {' '.join(_words(site.window.text))} "
-    words = _words(passage)
-    runs = (" ".join(words[i : i + MIRROR_WORDS]) for i in range(len(words) - MIRROR_WORDS + 1))
-    return any(f" {run} " in window for run in runs)
+    """Whether a retrieved passage has twelve words in a row of the document, or all of a shorter one."""
+    return original(site.window.document.text).is_quoted_by(passage)
 
 
 def is_evidence(site: Site, input: str, result: str) -> bool:

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from toolformer_ray.evidence import is_evidence, is_writable
 from toolformer_ray.records import Proposal, Site, Window
@@ -16,6 +16,29 @@ ToolFunction = Callable[[Sequence[Arguments]], Sequence[str | None]]
 
 If it has a `close` method, that is called when the tool is no longer needed.
 """
+
+PASS_OVER = "pass_over"
+
+
+class Cited(str):
+    """A result, empty for none, with the text that it rests on: for each passage's id, the excerpt that was used.
+
+    Annotation refuses it if an excerpt copies the document. A tool that `retrieves` is then called again, with the ids
+    of the copies as the argument `pass_over`. Excerpts of the `next_hits` are checked too, which saves calls.
+    """
+
+    passages: Mapping[str, str]
+    next_hits: Mapping[str, str]
+
+    def __new__(
+        cls, result: str, passages: Mapping[str, str] | None = None, next_hits: Mapping[str, str] | None = None
+    ) -> Self:
+        cited = super().__new__(cls, result)
+        cited.passages, cited.next_hits = dict(passages or {}), dict(next_hits or {})
+        return cited
+
+    def __str__(self) -> str:
+        return self  # making text of a result must not lose its passages
 
 
 @dataclass(frozen=True)
@@ -55,6 +78,7 @@ class Tool:
     open: Callable[[], ToolFunction]  # called once in each process that runs the tool
     settings: Settings = Settings()
     fields: Sequence[str] = ()  # of the document; one that lacks any is skipped
+    retrieves: bool = False  # it returns `Cited` results, and takes the argument `pass_over`
 
     # Under `guided`. Without a proposer the model chooses the positions and writes the inputs.
     propose: Callable[[Window], Iterable[Proposal]] | None = None
@@ -82,10 +106,11 @@ def tool(
     def define(function: Callable[..., Any]) -> Tool:
         from toolformer_ray.toolbox.functions import batched, parameters_of
 
+        unwritten = [*details.get("fields", ()), *([PASS_OVER] if details.get("retrieves") else [])]
         return Tool(
             name=name or function.__name__.title().replace("_", ""),
             description=inspect.getdoc(function) or "",
-            parameters=parameters_of(function, skip=details.get("fields", ())),
+            parameters=parameters_of(function, skip=unwritten),
             demonstrations=demonstrations,
             open=lambda: batched(function),
             **details,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from toolformer_ray import Arguments, KnownAnswer, Proposal, Settings, Site, Tool, ToolFunction, Window, content_words
-from toolformer_tools.extras import require_extra
+from toolformer_tools.extras import pinned, require_extra
 from toolformer_tools.foreign import foreign_phrases, has_foreign_chunk
 from toolformer_tools.languages import identify, is_english
 from toolformer_tools.snippets import stems
@@ -27,6 +27,7 @@ _BRIDGE = re.compile(
 
 def mt(model: str = NLLB, revision: str | None = None, num_gpus: float = 0) -> Tool:
     require_extra("mt", "lingua", "wordfreq")
+    revision, weights = pinned(model, revision)
 
     def open() -> ToolFunction:
         from toolformer_tools.translator import Translator
@@ -55,6 +56,7 @@ def mt(model: str = NLLB, revision: str | None = None, num_gpus: float = 0) -> T
         evidence=evidence,
         heuristic=lambda window: has_foreign_chunk(window.text),
         paper_checks_look_ahead=True,
+        version=f"2, model {weights}",
         known_answer=KnownAnswer("Das Haus ist sehr klein.", "small"),
         licence=f"Translations by {model}" + (", whose weights are CC BY-NC 4.0" if "nllb" in model.lower() else ""),
         batch_size=64 if num_gpus else 16,

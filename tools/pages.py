@@ -4,14 +4,13 @@ import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-from toolformer_ray import Arguments, KnownAnswer, Tool, ToolFunction, content_words
-from toolformer_tools.facts import without_asides
+from toolformer_ray import Arguments, KnownAnswer, Tool, ToolFunction, folded
 from toolformer_tools.lucene import Index, IndexSource, Passage
 from toolformer_tools.snippets import sentence_spans, tidied
 
 FIRST_SENTENCES = 5
 SIMILAR_TITLES = 5
-HITS = 50  # an index of passages holds a page as several with one title
+HITS = 50
 
 
 def search(index: str | None = None) -> Tool:
@@ -29,15 +28,7 @@ def lookup(index: str | None = None) -> Tool:
 class _Pages:
     def __init__(self, index: Index) -> None:
         self.hits = lru_cache(256)(lambda entity: index.search(entity, HITS))
-
-    def page(self, entity: str) -> list[Passage]:
-        """The passages with this title, in the order of the index. "Dune" finds "Dune (novel)" if no page is "Dune"."""
-        hits, wanted = self.hits(entity), content_words(entity)
-        for plain in (str, without_asides):
-            for hit in hits:
-                if wanted and content_words(plain(hit.title)) == wanted:
-                    return sorted((each for each in hits if each.title == hit.title), key=lambda each: each.id)
-        return []
+        self.page = lru_cache(256)(index.page)
 
 
 def _sentences(page: Sequence[Passage]) -> list[str]:
@@ -53,8 +44,8 @@ def _search(pages: _Pages, arguments: Arguments) -> str | None:
 
 
 def _lookup(pages: _Pages, arguments: Arguments) -> str | None:
-    wanted = re.sub(r"\s+", " ", arguments["string"]).casefold()
-    found = [each for each in _sentences(pages.page(arguments["page"] or "")) if wanted in each.casefold()]
+    wanted = folded(re.sub(r"\s+", " ", arguments["string"]))
+    found = [each for each in _sentences(pages.page(arguments["page"] or "")) if wanted in folded(each)]
     return next(iter(found[int(arguments["occurrence"] or 0) :]), None)
 
 
@@ -80,7 +71,7 @@ def _tool(
         demonstrations=(example,),
         open=open,
         fields=fields,
-        version=f"1, index of {source.fingerprint}",
+        version=f"2, index {source.fingerprint}",
         known_answer=KnownAnswer("history", fields=dict.fromkeys(fields)),
         licence="Results quote the index; Wikipedia's text is CC BY-SA 4.0",
         batch_size=64,

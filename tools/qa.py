@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from toolformer_ray import (
     Arguments,
+    Cited,
     KnownAnswer,
     Proposal,
     Site,
@@ -14,8 +15,9 @@ from toolformer_ray import (
     content_words,
     is_writable,
 )
+from toolformer_tools.extras import pinned
 from toolformer_tools.facts import facts
-from toolformer_tools.lucene import Index, IndexSource, Passage
+from toolformer_tools.lucene import Index, IndexSource
 from toolformer_tools.questions import ASKING, question_before
 from toolformer_tools.snippets import best_snippet, stems
 
@@ -42,6 +44,7 @@ def qa(
         raise UserError(
             f"QA needs passages of 1 or more and min_confidence of 0 to 1, not {passages}, {min_confidence}"
         )
+    revision, weights = pinned(model, revision)
 
     def open() -> ToolFunction:
         from toolformer_tools.reader import Reader
@@ -51,8 +54,14 @@ def qa(
 
         def answer(batch: Sequence[Arguments]) -> list[str | None]:
             questions = [arguments["question"] for arguments in batch]
-            contexts = [_contexts(question, searcher.search(question, passages)) for question in questions]
-            return reader.answer(questions, contexts, min_confidence)
+            contexts, cited = [], []
+            for question, arguments in zip(questions, batch, strict=True):
+                hits, next_hits = searcher.search_past(arguments.get("pass_over", ()), question, passages)
+                snippets = {hit.key: best_snippet(hit.text, question, hit.title, CONTEXT_CHARS) for hit in hits}
+                contexts.append(_worth_reading(question, [f"{hit.title}. {snippets[hit.key]}" for hit in hits]))
+                cited.append((snippets, next_hits))
+            answers = reader.answer(questions, contexts, min_confidence)
+            return [Cited(text or "", *each) for text, each in zip(answers, cited, strict=True)]
 
         return answer
 
@@ -62,10 +71,11 @@ def qa(
         parameters={"type": "object", "properties": {"question": {"type": "string"}}, "required": ["question"]},
         demonstrations=DEMONSTRATIONS,
         open=open,
+        retrieves=True,
         propose=propose,
         writable=writable,
         evidence=evidence,
-        version=f"1, index of {source.fingerprint}",
+        version=f"2, index {source.fingerprint}, model {weights}",
         known_answer=KnownAnswer("What is history?"),  # no result is known for an index of the user's
         licence=f"Answers come from the index (Wikipedia's text is CC BY-SA 4.0), read by {model}",
         batch_size=64 if num_gpus else 8,
@@ -74,13 +84,12 @@ def qa(
     )
 
 
-def _contexts(question: str, passages: Sequence[Passage]) -> list[str]:
+def _worth_reading(question: str, passages: Sequence[str]) -> list[str]:
     """Reading costs hundreds of searches, so a passage needs all the question's names and some of its words."""
     wanted = set(stems(question))
     names = set(stems(" ".join(word for word in question.split() if word[0].isupper())))
     contexts = []
-    for passage in passages:
-        context = f"{passage.title}. {best_snippet(passage.text, question, passage.title, CONTEXT_CHARS)}"
+    for context in passages:
         held = wanted.intersection(stems(context))
         if wanted and names <= held and len(held) >= MIN_COVERAGE * len(wanted):
             contexts.append(context.removeprefix(". "))

@@ -4,12 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 
-from toolformer_ray import content_words
+import regex
 
-_SENTENCE_END = re.compile(
+from toolformer_ray import UNSPACED, content_words, folded
+
+_SENTENCE_END = regex.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Jr|Sr|Mt|No|vs)\.)(?<!\bMrs\.)[\"”’)]{0,2} +(?![ a-z])|\n\s*"
+    r"|(?:(?![.!?]|．\d)\p{Sentence_Terminal})+[\p{Pe}\p{Pf}]*\s*"  # those of other scripts, such as 。 and ।
 )
+_UNSPACED_RUN = regex.compile(rf"({UNSPACED}+)")
 _ENDING = re.compile(r"(?<=[^\W\d]{3})(?:ation|ing|ion|ed|er|or|e|y|ie)?s?$")
 _SPACED_PUNCTUATION = re.compile(r" (?=[,;:.)](?: |$)|'s\b)|(?<=\() ")
 
@@ -24,8 +29,8 @@ def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def stems(text: str) -> list[str]:
-    """Content words without their endings, so that "directed" meets "director"."""
-    return [_stem(word) for word in content_words(text)]
+    """Content words without their endings, so that "directed" meets "director", and without accents."""
+    return [stem for word in content_words(text) for stem in _stems(word)]
 
 
 def best_snippet(text: str, query: str, title: str, size: int) -> str:
@@ -69,5 +74,12 @@ def _pieces(sentence: str, size: int) -> list[str]:
 
 
 @lru_cache(maxsize=1 << 16)
-def _stem(word: str) -> str:
-    return _ENDING.sub("", word, count=1) if len(word) < 40 else word
+def _stems(word: str) -> tuple[str, ...]:
+    """Where no space shows the words, each letter and each pair of letters stands for one."""
+    found: list[str] = []
+    for place, part in enumerate(_UNSPACED_RUN.split(folded(word))):
+        if place % 2:
+            found += [*part, *map("".join, pairwise(part))]
+        elif part:
+            found.append(_ENDING.sub("", part, count=1) if len(part) < 40 else part)
+    return tuple(found)

@@ -3,7 +3,18 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from toolformer_ray import Arguments, KnownAnswer, Proposal, Site, Tool, ToolFunction, Window, content_words, is_mirror
+from toolformer_ray import (
+    Arguments,
+    Cited,
+    KnownAnswer,
+    Proposal,
+    Site,
+    Tool,
+    ToolFunction,
+    Window,
+    content_words,
+    is_mirror,
+)
 from toolformer_tools.facts import Fact, facts, without_asides
 from toolformer_tools.lucene import Index, IndexSource
 from toolformer_tools.snippets import best_snippet, sentence_spans, stems
@@ -32,9 +43,10 @@ def wikisearch(index: str | None = None) -> Tool:
         parameters={"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]},
         demonstrations=DEMONSTRATIONS,
         open=lambda: _searcher(Index(source)),
+        retrieves=True,
         propose=propose,
         evidence=evidence,
-        version=f"1, index of {source.fingerprint}",
+        version=f"2, index {source.fingerprint}",
         known_answer=KnownAnswer("history"),  # no result is known for an index of the user's
         licence="Snippets quote the index; Wikipedia's text is CC BY-SA 4.0",
         batch_size=64,
@@ -43,14 +55,16 @@ def wikisearch(index: str | None = None) -> Tool:
 
 
 def _searcher(index: Index) -> ToolFunction:
-    def search_one(query: str) -> str | None:
-        for passage in index.search(query, 1):
+    def search_one(query: str, pass_over: Sequence[str]) -> Cited | None:
+        hits, next_hits = index.search_past(pass_over, query, 1)
+        for passage in hits:
             heading = f"{passage.title[:TITLE_CHARS]} > " if passage.title else ""
-            return heading + best_snippet(passage.text, query, passage.title, RESULT_CHARS - len(heading))
+            snippet = best_snippet(passage.text, query, passage.title, RESULT_CHARS - len(heading))
+            return Cited(heading + snippet, {passage.key: snippet}, next_hits)
         return None
 
     def search(batch: Sequence[Arguments]) -> list[str | None]:
-        return [search_one(arguments["query"]) for arguments in batch]
+        return [search_one(arguments["query"], arguments.get("pass_over", ())) for arguments in batch]
 
     return search
 

@@ -1,4 +1,6 @@
-from toolformer_ray import Document, Site, Window
+import json
+
+from toolformer_ray import Document, Site, Window, api
 from toolformer_ray.toolbox.outcome import Request
 from toolformer_ray.toolbox.running import OpenTool
 
@@ -15,3 +17,11 @@ def results(tool, *inputs):
         outcomes = opened.run([Request(each) for each in inputs])
     assert [outcome.error for outcome in outcomes if outcome.error] == []
     return [outcome.result for outcome in outcomes]
+
+
+def build_index(folder, pages, name="index"):
+    """From pairs of a title and a text."""
+    file = folder / f"{name}.jsonl"
+    file.write_text("\n".join(json.dumps({"title": title, "text": text}) for title, text in pages))
+    assert api.index(file, folder / name) == len(pages)
+    return str(folder / name)

@@ -1,10 +1,8 @@
 """The index, and the two tools that read it."""
 
-import json
-
 import pytest
 
-from tests.tools.support import proposed, results
+from tests.tools.support import build_index, proposed, results
 from toolformer_ray import UserError, api
 from toolformer_tools.qa import qa
 from toolformer_tools.wikisearch import wikisearch
@@ -19,11 +17,7 @@ PASSAGES = {
 
 @pytest.fixture(scope="module")
 def index(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("search")
-    rows = (json.dumps({"title": title, "text": text}) for title, text in PASSAGES.items())
-    (folder / "passages.jsonl").write_text("\n".join(rows))
-    assert api.index(folder / "passages.jsonl", folder / "index") == len(PASSAGES)
-    return str(folder / "index")
+    return build_index(tmp_path_factory.mktemp("search"), PASSAGES.items())
 
 
 def test_search_gives_the_title_and_the_part_that_fits_the_query(index):
@@ -47,7 +41,7 @@ def test_a_missing_index_names_the_command_that_builds_one(tmp_path):
 
 def test_an_index_is_never_overwritten(index):
     with pytest.raises(UserError, match="exists already"):
-        api.index(f"{index}/../passages.jsonl", index)
+        api.index(f"{index}.jsonl", index)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from toolformer_ray.funnel import Drop
+from toolformer_ray.toolspec import Cited
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,11 @@ class Outcome:
     result: str | None = None
     drop: Drop | None = None
     error: str | None = None
+    cited: Cited | None = None  # what a tool that retrieves gave, with its passages
+
+    @property
+    def executed(self) -> bool:
+        return self.drop != Drop.INVALID_ARGUMENTS
 
 
 class Executor(Protocol):
