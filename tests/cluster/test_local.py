@@ -98,3 +98,14 @@ def test_a_wrong_known_answer_stops_the_run_before_a_model_loads(job):
     job.run(code=2)
     assert "known-answer call" in job.log
     assert not job.pids("engine") and not any(job.out.iterdir())
+
+
+def test_sigterm_ends_a_run_with_one_line(job):
+    job.cue("hold")
+    driver = job.start()
+    job.held()
+    before = job.log
+    driver.terminate()
+    job.finish(code=143)
+    said = [line for line in job.log.removeprefix(before).splitlines() if " documents, " not in line]
+    assert said == ["toolformer: interrupted"]

@@ -3,8 +3,10 @@
 import argparse
 import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
+from types import FrameType
 
 from toolformer_ray.cli import dataset, jobs, models, tools
 from toolformer_ray.collector import collect_seldom
@@ -26,6 +28,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     logger.handlers = [logging.StreamHandler()]
     logger.setLevel(logging.INFO)
     logger.propagate = False
+    terminated = False
+
+    def terminate(number: int, frame: FrameType | None) -> None:
+        """Does what Ctrl-C would do now, and only once: a supervisor may signal both a process and its group."""
+        nonlocal terminated
+        if not terminated:
+            terminated, interrupt = True, signal.getsignal(signal.SIGINT)
+            (interrupt if callable(interrupt) else signal.default_int_handler)(number, frame)
+
+    before = signal.signal(signal.SIGTERM, terminate)
     try:
         status = arguments.run(arguments) or 0
         sys.stdout.flush()
@@ -38,4 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         print("toolformer: interrupted", file=sys.stderr)
-        return 130
+        return 143 if terminated else 130
+    finally:
+        if not terminated:
+            signal.signal(signal.SIGTERM, before)

@@ -7,6 +7,7 @@ import logging
 import os
 import secrets
 import shutil
+import signal
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -34,6 +35,7 @@ def ray_session(address: str | None, runtime_env: dict[str, Any] | None = None) 
         yield
         return
     with ExitStack() as stack:
+        _set_environment(stack, {"RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1"})  # it answers SIGTERM with a native stack
         if address is None:
             _start(stack)
         else:
@@ -51,7 +53,7 @@ def _start(stack: ExitStack) -> None:
     # Not under TMPDIR, which can be too long for the path of a socket.
     folder = tempfile.mkdtemp(prefix="toolformer-", dir=os.environ.get("RAY_TMPDIR", "/tmp"))
     stack.callback(shutil.rmtree, folder, ignore_errors=True)
-    stack.callback(ray.shutdown)
+    _prepare(stack)
     # The API server probes cloud metadata addresses even with no dashboard, and the monitor serves only autoscaling.
     with patch.multiple(node.Node, start_api_server=_nothing, start_monitor=_nothing):
         ray.init(
@@ -69,11 +71,22 @@ def _join(stack: ExitStack, address: str, runtime_env: dict[str, Any] | None) ->
     _set_environment(stack, {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"})
     import ray
 
-    stack.callback(ray.shutdown)
+    _prepare(stack)
     try:
         ray.init(address=address, runtime_env=runtime_env, logging_level=logging.ERROR)
     except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise SetupError(f"cannot join the Ray cluster at {address}: {quote(error)}") from None
+
+
+def _prepare(stack: ExitStack) -> None:
+    """Ray ends with the session. A program that handles SIGTERM keeps its handler, which Ray would replace."""
+    import ray
+    from ray._private import ray_constants, utils
+
+    stack.enter_context(patch.object(ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True))
+    if callable(signal.getsignal(signal.SIGTERM)):
+        stack.enter_context(patch.object(utils, "set_sigterm_handler", _nothing))
+    stack.callback(ray.shutdown)
 
 
 def _set_environment(stack: ExitStack, values: dict[str, str]) -> None:
