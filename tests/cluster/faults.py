@@ -70,6 +70,8 @@ def flaky_calculator(control, num_gpus=0):
 
         def guarded(batch):
             broken = Path(control, "broken")
+            if Path(control, "stuck").exists():
+                time.sleep(3600)
             if broken.exists() and any(broken.read_text() in str(arguments) for arguments in batch):
                 raise ConnectionError("the service is down")
             return run(batch)
@@ -89,7 +91,7 @@ def unruly(control, read_only=True, batch_size=1, fields=()):
             file.write(f"{word} {time.monotonic()} {os.getpid()}\n")
         if word == "raise" or (word == "once" and log.read_text().count("once") == 1):
             raise ValueError("no good")
-        if word == "hang":
+        if word == "hang" or Path(control, "stuck").exists():
             sum(range(10**15))  # holds the interpreter's lock, so no thread or signal handler could end it
         if word == "exit":
             os._exit(3)

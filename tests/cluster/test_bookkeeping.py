@@ -46,6 +46,14 @@ def test_a_rate_under_the_limit_never_stops_a_long_run_and_a_late_outage_does(tm
     assert ledger.condemned == {1}
 
 
+def test_a_stop_keeps_an_unreported_shard_in_which_no_call_failed(tmp_path):
+    run = Location.of(tmp_path)
+    write_shard(run, 0, [], stats(executed=10))
+    write_shard(run, 1, [], stats(executed=10, failed=1))
+    ledger_of(tmp_path).remove_condemned([0, 1, 2])
+    assert finished_shards(run) == {0}
+
+
 def test_a_small_run_gets_no_grace_at_its_end(tmp_path):
     ledger = ledger_of(tmp_path)
     ledger.count_calls(tally(10, 2))

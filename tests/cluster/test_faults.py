@@ -140,3 +140,15 @@ def test_a_failing_tool_stops_the_run_and_the_resume_redoes_its_shards(job, clus
     (job.control / "broken").unlink()
     job.run()
     assert job.rows == undisturbed and (job.out / "shards/tools.json").exists()
+
+
+def test_a_tool_that_hangs_stops_the_run_by_name_and_costs_no_shard(job, cluster):
+    job.on(cluster, workers=1, shards_in_flight=1, resources=STEADY).with_flaky_calculator({"timeout": 1})
+    job.cue("hold")
+    job.start()
+    pid, before = job.held(), job.shards()
+    job.cue("stuck")
+    job.release(pid)
+    job.finish(code=2)
+    assert "Calculator does not answer" in job.log
+    assert before and before.items() <= job.shards().items()

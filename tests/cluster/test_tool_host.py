@@ -8,10 +8,11 @@ import pytest
 
 from tests.cluster import faults
 from toolformer_ray.cluster.spec import JobSpec, ToolSpec
+from toolformer_ray.cluster.tool_health import ToolDown, ToolHealth
 from toolformer_ray.cluster.tool_host import ToolHost
 from toolformer_ray.config.loading import load_config
 from toolformer_ray.funnel import Drop
-from toolformer_ray.toolbox.outcome import Request
+from toolformer_ray.toolbox.outcome import Outcome, Request
 
 
 def use(folder, scenario, pool=None, paths=(), **options):
@@ -66,6 +67,40 @@ def test_a_call_with_side_effects_is_never_repeated(tmp_path):
     outcomes = use(tmp_path, lambda call: call("once", "exit", "a"), read_only=False)
     assert [each.result for each in outcomes] == [None, None, "A"]
     assert calls(tmp_path) == ["once", "exit", "a"]
+
+
+def test_equal_calls_with_side_effects_each_run(tmp_path):
+    async def scenario(call):
+        await asyncio.gather(call("a", "a"), call("a"))
+        await call("a")
+
+    use(tmp_path, scenario, read_only=False)
+    assert calls(tmp_path) == ["a"] * 4
+
+
+def test_a_tool_that_stops_answering_is_given_up_after_four_time_outs(tmp_path):
+    async def scenario(call):
+        await call("a")
+        (tmp_path / "stuck").touch()
+        return await call(*map(str, range(500))), await call("b")
+
+    first, later = use(tmp_path, scenario, {"timeout": 1})
+    assert isinstance(first, ToolDown) and isinstance(later, ToolDown)
+    assert "Unruly does not answer" in str(first) and "no answer in 1 s" in str(first)
+    assert calls(tmp_path) == ["a", "0", "1", "2", "a"]
+
+
+@pytest.mark.parametrize(("answers", "down"), [(200, False), (2, True)])
+def test_rare_inputs_that_hang_are_borne_and_frequent_ones_are_not(answers, down):
+    config = load_config(None, {"tools": ["calculator"]})
+    health = ToolHealth(JobSpec(config), ToolSpec("calculator", "Calculator", config.tools["calculator"].pool))
+    for _ in range(8):
+        health.note([Request("a")] * answers, [Outcome("A")] * answers, 0)
+        for _ in range(3):
+            health.note([Request("hang")], [Outcome(drop=Drop.TOOL_FAILED)], 60)
+        if witness := health.witness():
+            health.note([witness], [Outcome("A")], 0)
+    assert health.in_doubt == down
 
 
 def test_the_cache_is_bounded_shared_by_calls_in_flight_and_keyed_by_fields(tmp_path):

@@ -3,10 +3,12 @@
 import os
 import socket
 import sys
+import threading
 
 import anyio
 import mcp_types as types
 import uvicorn
+from mcp import MCPError
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
@@ -21,6 +23,13 @@ TOOLS = [
         annotations=types.ToolAnnotations(read_only_hint=True),
     ),
 ]
+CONTENT = {
+    "embedded": types.EmbeddedResource(resource=types.TextResourceContents(uri="rivers://1", text="Elbe")),
+    "blob": types.EmbeddedResource(resource=types.BlobResourceContents(uri="rivers://2", blob="T2Rlcg==")),
+    "link": types.ResourceLink(name="Po", uri="rivers://po"),
+    "image": types.ImageContent(data="AAAA", mime_type="image/png"),
+}
+down = threading.Event()
 
 
 async def list_tools(context, params):
@@ -35,9 +44,20 @@ async def call_tool(context, params):
         await anyio.sleep(600)
     if city == "crash":
         os._exit(1)
+    if city == "strict":
+        raise MCPError(types.INVALID_PARAMS, f"no such city for {secret}")
+    if city == "internal":
+        raise MCPError(types.INTERNAL_ERROR, "the database is locked")
+    if city == "outage":
+        down.set()
+    if down.is_set():
+        return types.CallToolResult(content=[types.TextContent(type="text", text="no database")], is_error=True)
+    if city in CONTENT:
+        return types.CallToolResult(content=[CONTENT[city]])
     print(f"key {secret}", file=sys.stderr)
     texts = {
         "Vienna": "Danube",
+        "process": str(os.getpid()),
         "error": f"quota of {secret} is spent",
         "echo": f"you are {secret}",
         "unlisted": os.environ.get("UNLISTED", "unset"),

@@ -5,7 +5,10 @@ import sys
 import pytest
 
 from toolformer_ray import UserError, api
+from toolformer_ray.errors import RunError
 from toolformer_ray.toolbox.loading import load_tools
+from toolformer_ray.toolbox.outcome import Request
+from toolformer_ray.toolbox.running import OpenTool
 
 CODE = '''
 from toolformer_ray import tool
@@ -84,3 +87,50 @@ def test_the_call_command(file, arguments, status, output):
     done = subprocess.run(command, cwd=file.parent, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (status, output)
     assert "Traceback" not in done.stderr
+
+
+LATE = """
+import dataclasses, enum
+from typing import TYPE_CHECKING
+from toolformer_ray import tool
+
+if TYPE_CHECKING:
+    from decimal import Decimal
+
+@tool(demonstrations=["It is [Paint(red)] red."])
+def paint(colour: {kind}) -> Decimal:
+    "Names a colour."
+    return colour.name
+
+type Shade = Hue
+type Hue = Colour
+type Price = Decimal
+
+@dataclasses.dataclass
+class Tin:
+    price: Decimal
+
+class Colour(enum.Enum):
+    RED = "red"
+"""
+
+
+@pytest.mark.parametrize("kind", ["Colour", "'Colour'", "Shade"])
+def test_a_type_may_be_defined_further_down_and_a_return_type_not_at_all(file, kind):
+    file.write_text(LATE.format(kind=kind))
+    with OpenTool(load(source=f"{file}:paint")) as opened:
+        assert opened.tool.parameters["properties"]["colour"]["enum"] == ["red"]
+        assert opened.run([Request("red")])[0].result == "RED"
+
+
+@pytest.mark.parametrize("kind", ["Decimal", "list[Decimal] | None", "Price", "Tin"])
+def test_a_parameters_type_that_never_resolves_is_named(file, kind):
+    file.write_text(LATE.format(kind=kind))
+    with pytest.raises(UserError, match="parameter colour needs Decimal"):
+        load(source=f"{file}:paint")
+
+
+def test_a_single_call_keeps_to_the_time_out(file):
+    file.write_text(CODE.replace("width * height", "sum(range(10**15))"))
+    with pytest.raises(RunError, match=r"Area failed: no answer in 0\.1 s"):
+        api.call("Area(1, 2)", config=api.job(tools={"area": {"source": f"{file}:area", "pool": {"timeout": 0.1}}}))

@@ -69,7 +69,14 @@ def test_results_errors_hangs_and_crashes_are_told_apart_and_leak_no_secret(serv
         assert echoed.endswith("***")
         hidden = "Bearer <hidden>" if echoed.endswith("Bearer ***") else "***"  # errors lose any bearer token
         error = ask(opened, "error")
-        assert error.drop is Drop.TOOL_FAILED and error.error.endswith(f"{hidden} is spent")
+        assert error.drop is Drop.NO_RESULT and error.error.endswith(f"{hidden} is spent")
+
+        process, refused = ask(opened, "process").result, ask(opened, "strict")
+        assert refused.drop is Drop.INVALID_ARGUMENTS and SECRET not in refused.error
+        assert ask(opened, "internal").drop is Drop.TOOL_FAILED
+        assert ask(opened, "process").result == process
+        assert [ask(opened, each).result for each in ("embedded", "blob", "link")] == ["Elbe", "Oder", "rivers://po"]
+        assert "image content" in ask(opened, "image").error
 
         connection = opened._function._connection
         patient, connection._config = connection._config, replace(connection._config, timeout=0.3)
@@ -123,3 +130,5 @@ def test_a_result_keeps_the_value_of_a_variable_that_is_no_secret(monkeypatch):
     monkeypatch.setenv("UNLISTED", "Lisbon")
     with OpenTool(load_tool(job(command=COMMAND, env=["RIVER_KEY", "UNLISTED"]), "river")) as opened:
         assert (ask(opened, "unlisted").result, ask(opened, "echo").result) == ("Lisbon", "you are ***")
+        outage = ask(opened, "outage")  # from here on, the server answers every call with an error
+        assert outage.drop is Drop.TOOL_FAILED and "no database" in outage.error

@@ -8,7 +8,7 @@ from tests.annotate.running import lookup_tool
 from toolformer_ray import KnownAnswer, SetupError, UserError, tool
 from toolformer_ray.funnel import Drop
 from toolformer_ray.toolbox.outcome import Request
-from toolformer_ray.toolbox.running import OpenTool
+from toolformer_ray.toolbox.running import Declined, OpenTool
 
 
 def run(defined, *inputs, **fields):
@@ -82,3 +82,21 @@ def test_a_tools_error_loses_the_secrets_that_it_quotes():
 
     (outcome,) = OpenTool(fetch).run([Request("x")])
     assert outcome.error == "OSError: 403 for https://example.org/page"
+
+
+@pytest.mark.parametrize(
+    ("answers", "known", "drop"),
+    [
+        ({"depot": "7"}, None, Drop.NO_RESULT),  # its demonstration works
+        ({"depot": Declined("down")}, None, Drop.TOOL_FAILED),
+        ({"depot": Declined("unknown"), "a": "1"}, KnownAnswer("a"), Drop.NO_RESULT),
+        ({"depot": "7", "a": Declined("down")}, KnownAnswer("a"), Drop.TOOL_FAILED),
+    ],
+)
+def test_a_declined_call_is_a_failure_only_if_one_that_should_work_is_declined_too(answers, known, drop):
+    assert run(lookup_tool({**answers, "z": Declined("unknown")}, known_answer=known), "z") == [drop]
+
+
+def test_a_tool_with_side_effects_fails_once_it_declines_call_after_call():
+    lookup = lookup_tool({"z": Declined("unknown")}, read_only=False)
+    assert run(lookup, *"z" * 21) == [Drop.NO_RESULT] * 20 + [Drop.TOOL_FAILED]

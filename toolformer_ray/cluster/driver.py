@@ -11,6 +11,7 @@ from toolformer_ray.cluster.ledger import Ledger, Spoiled
 from toolformer_ray.cluster.progress import Progress
 from toolformer_ray.cluster.shard_queue import ShardQueue
 from toolformer_ray.cluster.spec import JobSpec, MethodFactory, Pulse, Report, Task
+from toolformer_ray.cluster.tool_health import ToolDown
 from toolformer_ray.cluster.tool_pools import ToolPools
 from toolformer_ray.engines.base import EngineDied
 from toolformer_ray.errors import ToolformerError
@@ -93,6 +94,8 @@ class Driver:
     def _reported(self, slot: Slot, task: Task, report: Report | Exception) -> None:
         if slot not in self._fleet.slots:  # given up; if it wrote its shard, the next attempt finds that
             return
+        if isinstance(report, ToolDown):
+            raise Spoiled(f"{report}. The finished shards are kept")
         if isinstance(report, ToolformerError) and not isinstance(report, EngineDied):
             raise report
         if isinstance(report, Exception):

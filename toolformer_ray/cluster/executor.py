@@ -1,12 +1,12 @@
 """A worker's way to the tools: gathers single calls into batches, one Ray call each."""
 
 import asyncio
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from toolformer_ray.cluster.spec import ToolSpec, ToolTally
+from toolformer_ray.cluster.tool_health import ToolDown
 from toolformer_ray.cluster.tool_host import ToolHost, failure, key_of
 from toolformer_ray.funnel import Drop
 from toolformer_ray.toolbox.outcome import Outcome, Request
@@ -43,7 +43,7 @@ class PoolExecutor:
     async def execute(self, tool: str, request: Request) -> Outcome:
         lanes = self._lanes[tool]
         # A call always goes to the same actor, so the pool's caches act as one.
-        lane = lanes[zlib.crc32(key_of(request).encode()) % len(lanes)] if len(lanes) > 1 else lanes[0]
+        lane = lanes[int.from_bytes(key_of(request)) % len(lanes)] if len(lanes) > 1 else lanes[0]
         answer: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
         lane.waiting.append((request, answer))
         if len(lane.senders) < 2:  # one batch travels while the other runs
@@ -58,6 +58,11 @@ class PoolExecutor:
                 batch, lane.waiting[:size] = lane.waiting[:size], []
                 started = clock()
                 outcomes = await _send(lane, [request for request, _ in batch])
+                if isinstance(outcomes, ToolDown):
+                    for _, answer in batch:
+                        if not answer.done():
+                            answer.set_exception(outcomes)
+                    continue
                 quick = clock() - started < _QUICK
                 lane.size = min(2 * size, _LARGEST_BATCH) if quick else max(1, size // 4)
                 self._count(lane.tool.name, outcomes)
@@ -76,7 +81,7 @@ class PoolExecutor:
                 self._tally.errors[tool] = outcome.error or "no message"
 
 
-async def _send(lane: _Lane, requests: list[Request]) -> list[Outcome]:
+async def _send(lane: _Lane, requests: list[Request]) -> list[Outcome] | ToolDown:
     if isinstance(lane.host, ToolHost):
         return await lane.host.execute(requests)
     from ray.exceptions import RayError, RayTaskError  # `generate` and `evaluate` do without Ray

@@ -133,7 +133,11 @@ class Ledger:
             raise self._poison_error()
 
     def remove_condemned(self, in_flight: Iterable[int]) -> None:
-        for number in self.condemned.union(in_flight):
+        """A shard in flight may have been written, and not yet reported. It stays unless a call failed in it."""
+        for number in set(in_flight) & set(finished_shards(self._run)):
+            if any(funnel.failed for funnel in read_stats(self._run, number).funnels.values()):
+                self.condemned.add(number)
+        for number in self.condemned:
             shard_file(self._run, number).remove()
 
     def _count(self, number: int, stats: ShardStats) -> None:
@@ -178,4 +182,4 @@ class Ledger:
 
 
 class Spoiled(RunError):
-    """The run stops, and some of its shards must be redone."""
+    """The run stops until the user has fixed the cause. Some of its shards may have to be redone."""

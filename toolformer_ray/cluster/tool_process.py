@@ -10,6 +10,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -31,6 +32,7 @@ class ToolProcess:
     def __init__(self, job: JobSpec, tool: ToolSpec) -> None:
         self._job, self._tool = job, tool
         self._process: asyncio.subprocess.Process | None = None
+        self._start_timeout = job.config.cluster.start_timeout
 
     @property
     def running(self) -> bool:
@@ -39,6 +41,7 @@ class ToolProcess:
     async def start(self, *, check: bool) -> None:
         """With `check`, makes the known-answer call too."""
         await self.stop()
+        began, first = time.monotonic(), self._start_timeout == self._job.config.cluster.start_timeout
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = await asyncio.create_subprocess_exec(
@@ -50,7 +53,7 @@ class ToolProcess:
         self._reader, self._writer = await asyncio.open_connection(sock=ours)
         try:
             self._writer.write(_framed((self._job, self._tool.key, check)))
-            error = await self._receive(self._job.config.cluster.start_timeout, "cluster.start_timeout")
+            error = await self._receive(self._start_timeout, "cluster.start_timeout" if first else "")
             if check and not error:
                 error = await self._receive(self._tool.pool.timeout)
         except ToolDied as died:
@@ -58,12 +61,15 @@ class ToolProcess:
         if error:
             await self.stop()
             raise error
+        if first:  # a service that hangs a tool's calls may hang its next start too
+            self._start_timeout = min(self._start_timeout, self._tool.pool.timeout + 10 * (time.monotonic() - began))
 
-    async def run(self, batches: Sequence[Sequence[Request]], outcomes: list[list[Outcome]]) -> None:
-        """Appends each batch's outcomes as they come, so after `ToolDied` the next batch is the one to blame."""
+    def send(self, batches: Sequence[Sequence[Request]]) -> None:
         self._writer.write(_framed(batches))
-        for _ in batches:
-            outcomes.append(await self._receive(self._tool.pool.timeout))
+
+    async def outcomes(self) -> list[Outcome]:
+        """Those of the next batch that was sent. After `ToolDied`, that batch is to blame, and no later one has run."""
+        return await self._receive(self._tool.pool.timeout)
 
     async def stop(self, grace: float = 0) -> None:
         """With some grace, the tool gets to close what it has opened."""

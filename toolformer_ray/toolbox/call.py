@@ -1,18 +1,22 @@
 """Runs one call as a user types it."""
 
 import datetime
+import logging
 import os
 import re
 from dataclasses import replace
 
 from toolformer_ray.calls import parse_call
+from toolformer_ray.concurrency import run_to_end
 from toolformer_ray.config import Config
+from toolformer_ray.config.tools import ToolConfig
 from toolformer_ray.errors import RunError, UserError, nearest
 from toolformer_ray.funnel import Drop
 from toolformer_ray.toolbox.loading import installed_tools, load_tool
-from toolformer_ray.toolbox.outcome import Request
-from toolformer_ray.toolbox.running import OpenTool
+from toolformer_ray.toolbox.outcome import Outcome, Request
 from toolformer_ray.toolspec import Tool
+
+log = logging.getLogger(__name__)
 
 
 def call(
@@ -30,17 +34,35 @@ def call(
         raise UserError(f"{text!r} is no call; write Name(input), with no square bracket or arrow in the input")
     if not isinstance(config, Config):
         config = _read_config(config)
-    tool = _find(replace(config, index=os.fspath(index)) if index else config, parsed.tool)
+    config = replace(config, index=os.fspath(index)) if index else config
+    key, tool = _find(config, parsed.tool)
     document = {"date": iso_date(date)} | (fields or {})
     if missing := [name for name in tool.fields if name not in document]:
         raise UserError(f"{tool.name} reads the document's {missing[0]}; give it as --field {missing[0]}=VALUE")
-    with OpenTool(tool) as opened:
-        (outcome,) = opened.run([Request(parsed.input, {name: document[name] for name in tool.fields})])
+    outcome = run_to_end(_run(config, key, tool, Request(parsed.input, {name: document[name] for name in tool.fields})))
     if outcome.drop is Drop.INVALID_ARGUMENTS:
         raise UserError(f"{text} does not fit {tool.name}'s parameters: {outcome.error}")
     if outcome.drop is Drop.TOOL_FAILED:
         raise RunError(f"{tool.name} failed: {outcome.error}")
+    if outcome.error:
+        log.info("%s says: %s", tool.name, outcome.error)
     return outcome.result
+
+
+async def _run(config: Config, key: str, tool: Tool, request: Request) -> Outcome:
+    """In a process of its own, so that the time-out holds whatever the tool does."""
+    from toolformer_ray.cluster.spec import JobSpec, ToolSpec
+    from toolformer_ray.cluster.tool_process import ToolDied, ToolProcess
+
+    process = ToolProcess(JobSpec(config), ToolSpec(key, tool.name, config.tools.get(key, ToolConfig()).pool))
+    try:
+        await process.start(check=False)
+        process.send([[request]])
+        return (await process.outcomes())[0]
+    except ToolDied as error:
+        return Outcome(drop=Drop.TOOL_FAILED, error=str(error))
+    finally:
+        await process.stop(grace=2)
 
 
 def _read_config(file: str | os.PathLike[str] | None) -> Config:
@@ -51,15 +73,15 @@ def _read_config(file: str | os.PathLike[str] | None) -> Config:
     return load_config(file)
 
 
-def _find(config: Config, name: str) -> Tool:
+def _find(config: Config, name: str) -> tuple[str, Tool]:
     """A key mostly spells its tool's name, which spares loading the others."""
     keys = [*config.tools, *installed_tools()]
     for key in keys:
         if re.sub("[-_]", "", key).lower() == name.replace("_", "").lower():
-            return load_tool(config, key)
+            return key, load_tool(config, key)
     for key in config.tools:
         if (tool := load_tool(config, key)).name == name:
-            return tool
+            return key, tool
     raise UserError(
         f"unknown tool {name}; the nearest known one is {nearest(name.lower(), keys)}. "
         "For a tool of your own, give its job file with --config"

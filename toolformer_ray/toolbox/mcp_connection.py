@@ -10,20 +10,24 @@ from urllib.parse import parse_qsl, urlsplit
 import anyio
 import httpx2
 from anyio.from_thread import BlockingPortal, start_blocking_portal
-from mcp import Client, StdioServerParameters
+from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp_types import INVALID_PARAMS
 
 from toolformer_ray.config.tools import McpConfig
-from toolformer_ray.errors import SetupError
+from toolformer_ray.errors import SetupError, quote
+from toolformer_ray.funnel import Drop
 from toolformer_ray.redact import is_secret_name
+from toolformer_ray.toolbox.running import Declined
 
 MIN_SECRET_CHARS = 6  # a shorter value is a switch such as DEBUG=1, and hiding it would garble results
 KEY_CHARS = 16  # a run of this many is taken for a key, whatever its name
+_ABOUT_THE_INPUT = {INVALID_PARAMS: Drop.INVALID_ARGUMENTS, -32002: Drop.NO_RESULT}  # the second is "not found"
 
 
 class Connection:
-    """Connects on first use, and again after any failure: that ends a server that hangs, and replaces a dead one."""
+    """Connects on first use, and again after the transport fails: that replaces a server that hangs or is dead."""
 
     def __init__(self, config: McpConfig) -> None:
         self._config = config
@@ -49,8 +53,13 @@ class Connection:
             return portal.call(bounded, client)
         except Exception as error:
             cause = self._explain(error)
-        self.close()
-        raise SetupError(f"the MCP server of {self._config.tool} {cause}")  # unchained: the cause may quote a secret
+            answer = error.error if type(error) is MCPError and self._session else None
+        # These are unchained, since the cause may quote a secret.
+        if answer and answer.code in _ABOUT_THE_INPUT:
+            raise Declined(self.redact(answer.message), _ABOUT_THE_INPUT[answer.code])
+        if not (answer and self._config.command):  # over HTTP, a lost session looks like any other error
+            self.close()
+        raise SetupError(f"the MCP server of {self._config.tool} {cause}")
 
     def redact(self, text: str, *, error: bool = True) -> str:
         """An error loses every value. A result is training text, so it keeps a plain one such as `SITE=Lisbon`."""
@@ -87,7 +96,8 @@ class Connection:
         if isinstance(error, TimeoutError) or "timed out" in str(error).lower():
             return f"gave no answer in {self._config.timeout:g} s; check the server, or raise mcp.timeout"
         remedy = "run its command by hand to see what it prints" if self._config.command else "check its URL and token"
-        return self.redact(f"failed ({type(error).__name__}: {error}); {remedy}")
+        said = quote(Exception(self.redact(str(error))))  # in this order, as `quote` could cut a value in two
+        return f"failed ({type(error).__name__}: {said}); {remedy}"
 
 
 def _hidden_values(config: McpConfig, values: Mapping[str, str]) -> tuple[list[str], list[str]]:

@@ -1,15 +1,17 @@
 """One named tool of an MCP server, as a `Tool`."""
 
+import base64
 import json
 import re
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from importlib.util import find_spec
 from typing import Any
 from urllib.parse import urlsplit
 
 from toolformer_ray.config.tools import McpConfig
-from toolformer_ray.errors import RunError, SetupError, UserError, nearest
+from toolformer_ray.errors import RunError, SetupError, UserError, nearest, quote
+from toolformer_ray.toolbox.running import Declined
 from toolformer_ray.toolspec import Arguments, KnownAnswer, Tool
 
 
@@ -38,7 +40,10 @@ class _Server:
 
     def describe(self, key: str) -> Any:
         """The tool's entry in the server's list, if the job may call it."""
-        name, listed = self._config.tool, self._connection.request(_list_tools)
+        try:
+            name, listed = self._config.tool, self._connection.request(_list_tools)
+        except Declined as error:
+            raise SetupError(f"the MCP server of {self._config.tool} does not list its tools: {quote(error)}") from None
         if name not in listed:
             raise UserError(f"the MCP server has no tool {name!r}; its nearest is {nearest(name, listed)!r}")
         if not (_is_read_only(listed[name]) or self._config.allow_side_effects):
@@ -56,14 +61,27 @@ class _Server:
 
     def _call(self, arguments: Arguments) -> str | None:
         result = self._connection.request(lambda client: client.call_tool(self._config.tool, dict(arguments)))
-        text = " ".join(block.text for block in result.content if block.type == "text")
+        text = " ".join(filter(None, map(_text_of, result.content)))
         # The SDK's servers send a function's None as no content and {"result": null}.
         if not text and result.structured_content not in (None, {}, {"result": None}, {"result": []}, {"result": ""}):
             text = json.dumps(result.structured_content, ensure_ascii=False)
+        text = text or " ".join(str(block.uri) for block in result.content if block.type == "resource_link")
         text = self._connection.redact(text, error=bool(result.is_error))
         if result.is_error:
-            raise RunError(text or "the MCP server reported an error")
+            raise Declined(text or "the MCP server reported an error")
+        if not text and (kinds := [block.type for block in result.content if _text_of(block) is None]):
+            raise RunError(f"the result is {kinds[0]} content with no text; use a tool that answers in text")
         return text or None
+
+
+def _text_of(block: Any) -> str | None:
+    """None for an image, a sound, a link or a binary file."""
+    content = block.resource if block.type == "resource" else block
+    if hasattr(content, "blob"):
+        with suppress(ValueError):
+            text = base64.b64decode(content.blob).decode("utf-8-sig")
+            return None if "\0" in text else text
+    return getattr(content, "text", None)
 
 
 def _open(key: str, config: McpConfig) -> _Server:

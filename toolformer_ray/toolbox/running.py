@@ -1,14 +1,26 @@
 """Runs a tool's calls in this process. Time-outs, retries and caching belong to the actors built on it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
+from contextlib import suppress
 from typing import Self
 
-from toolformer_ray.calls import Call, safe_result
+from toolformer_ray.calls import CALL, Call, safe_result
 from toolformer_ray.errors import SetupError, ToolformerError, quote
 from toolformer_ray.funnel import Drop
 from toolformer_ray.toolbox.arguments import InvalidArguments, parse_arguments
 from toolformer_ray.toolbox.outcome import Outcome, Request
+from toolformer_ray.toolbox.results import result_text
 from toolformer_ray.toolspec import Arguments, Tool
+
+_MOST_DECLINED = 20  # in a row, by a tool that no call may be spent on to see whether it works
+
+
+class Declined(Exception):
+    """A service's error that may be about the input, such as "unknown part", or may be an outage."""
+
+    def __init__(self, message: str, drop: Drop = Drop.NO_RESULT) -> None:
+        super().__init__(message)
+        self.drop = drop
 
 
 class OpenTool:
@@ -16,6 +28,8 @@ class OpenTool:
 
     def __init__(self, tool: Tool) -> None:
         self.tool = tool
+        self._answered: Arguments | None = None  # the latest call that had a result
+        self._declined = 0  # since then
         try:
             self._function = tool.open()
         except ToolformerError:
@@ -30,7 +44,7 @@ class OpenTool:
             try:
                 valid.append((number, parse_arguments(self.tool.parameters, request.input) | request.fields))
             except InvalidArguments as error:
-                outcomes[number] = Outcome(drop=Drop.INVALID_ARGUMENTS, error=str(error))
+                outcomes[number] = Outcome(drop=Drop.INVALID_ARGUMENTS, error=quote(error))
         for start in range(0, len(valid), self.tool.batch_size):
             numbers, batch = zip(*valid[start : start + self.tool.batch_size], strict=True)
             outcomes.update(zip(numbers, self._invoke(batch), strict=True))
@@ -63,17 +77,56 @@ class OpenTool:
     def _invoke(self, batch: Sequence[Arguments]) -> list[Outcome]:
         try:
             results = self._function(list(batch))
-            if isinstance(results, str) or len(results) != len(batch):
+            if isinstance(results, str | bytes | Mapping | Set) or len(results) != len(batch):
                 raise TypeError(f"a batch of {len(batch)} calls must give a list of as many results")
-            return [_outcome(result) for result in results]
         except Exception as error:
             if len(batch) > 1 and self.tool.read_only:  # find out which calls are to blame
                 return [self._invoke([arguments])[0] for arguments in batch]
+            if isinstance(error, Declined):
+                return [self._judge(error)] * len(batch)
             if isinstance(error, InvalidArguments):
-                return [Outcome(drop=Drop.INVALID_ARGUMENTS, error=str(error))] * len(batch)
+                return [Outcome(drop=Drop.INVALID_ARGUMENTS, error=quote(error))] * len(batch)
             return [Outcome(drop=Drop.TOOL_FAILED, error=quote(error, kind=True))] * len(batch)
+        outcomes = [_outcome(result) for result in results]
+        for arguments, outcome in zip(batch, outcomes, strict=True):
+            if outcome.result:
+                self._answered, self._declined = arguments, 0
+        return outcomes
+
+    def _judge(self, declined: Declined) -> Outcome:
+        """The input is to blame if the tool still answers a call that it should."""
+        self._declined += 1
+        said, proven = quote(declined), self._answered is not None or self.tool.known_answer is not None
+        if not self.tool.read_only:
+            works, doubt = self._declined <= _MOST_DECLINED, f"it has refused {self._declined} calls in a row"
+        elif proven:
+            works, doubt = self._answers_any(self._sure_calls()), "it also refuses a call that should work"
+        else:
+            works = declined.drop is Drop.INVALID_ARGUMENTS or self._answers_any(self._sure_calls())
+            doubt = "it also refuses its demonstrations; if it does work, set mcp.known_input to an input that it knows"
+        if works:
+            return Outcome(drop=declined.drop, error=said)
+        return Outcome(drop=Drop.TOOL_FAILED, error=f"{said} ({doubt})")
+
+    def _sure_calls(self) -> list[Arguments]:
+        if known := self.tool.known_answer:
+            return [parse_arguments(self.tool.parameters, known.input) | dict(known.fields)]
+        shown = (call[2] for each in self.tool.demonstrations for call in CALL.finditer(each))
+        calls: list[Arguments] = [parse_arguments(self.tool.parameters, input) for input in shown]
+        return calls if self._answered is None else [self._answered, *calls]
+
+    def _answers_any(self, calls: Sequence[Arguments]) -> bool:
+        for arguments in calls:
+            with suppress(Exception):
+                self._function([arguments])
+                self._answered = arguments
+                return True
+        return False
 
 
-def _outcome(result: str | None) -> Outcome:
-    safe = "" if result is None else safe_result(str(result))
+def _outcome(result: object) -> Outcome:
+    try:
+        safe = safe_result(result_text(result) or "")
+    except Exception as error:
+        return Outcome(drop=Drop.TOOL_FAILED, error=quote(error, kind=True))
     return Outcome(result=safe) if safe else Outcome(drop=Drop.NO_RESULT)
