@@ -145,8 +145,8 @@ def assert_counts_are_those_of(page, folder):
     for name, live, cell in zip(NAMES, page.locator(".live").all_text_contents(), cells, strict=True):
         calls = manifest["tools"][name]["kept"]
         documents = len({row["id"] for row in rows if any(each["tool"] == name for each in row["calls"])})
-        assert re.search(r": (\d+) calls? in (\d+) ", live).groups() == (str(calls), str(documents))
-        assert cell == f"{documents} ({calls})"
+        assert re.search(r": (\d+) calls? in (\d+) ", live.replace(",", "")).groups() == (str(calls), str(documents))
+        assert cell == f"{documents:,} ({calls:,})"
     traces = [manifest["traces"]["kept"]] if "traces" in manifest else []
     total = [sum(len(row["calls"]) for row in rows), *traces, manifest["documents"]["annotated"]]
     assert [int(each) for each in re.findall(r"\d+", page.text_content("#total").replace(",", ""))] == total
