@@ -5,6 +5,7 @@ import hashlib
 import time
 from collections import OrderedDict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from toolformer_ray.cluster.nodes import check_paths
 from toolformer_ray.cluster.spec import JobSpec, ToolSpec
@@ -16,7 +17,6 @@ from toolformer_ray.toolbox.outcome import Outcome, Request
 
 _FIRST_BACKOFF = 0.25  # seconds; each retry waits four times as long as the one before
 _LONGEST_BACKOFF = 30.0
-_NO_RESULT = Outcome(drop=Drop.NO_RESULT)
 
 
 def key_of(request: Request) -> bytes:
@@ -110,7 +110,7 @@ class ToolHost:
                 self._health.check()
                 done += await self._run(batches[len(done) : len(done) + 1 if self._rate else None])
         # What a service says of an input that it lacks is no text to train on.
-        return [_NO_RESULT if outcome.drop is Drop.NO_RESULT else outcome for batch in done for outcome in batch]
+        return [replace(each, error=None) if each.drop is Drop.NO_RESULT else each for batch in done for each in batch]
 
     async def _run(self, batches: Sequence[Sequence[Request]]) -> list[list[Outcome]]:
         """The outcomes of one batch or more: it goes no further than a crash, or a doubt that the tool works."""

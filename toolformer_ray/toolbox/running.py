@@ -10,7 +10,7 @@ from toolformer_ray.funnel import Drop
 from toolformer_ray.toolbox.arguments import InvalidArguments, parse_arguments
 from toolformer_ray.toolbox.outcome import Outcome, Request
 from toolformer_ray.toolbox.results import result_text
-from toolformer_ray.toolspec import Arguments, Tool
+from toolformer_ray.toolspec import Arguments, Cited, Tool
 
 _MOST_DECLINED = 20  # in a row, by a tool that no call may be spent on to see whether it works
 
@@ -129,4 +129,5 @@ def _outcome(result: object) -> Outcome:
         safe = safe_result(result_text(result) or "")
     except Exception as error:
         return Outcome(drop=Drop.TOOL_FAILED, error=quote(error, kind=True))
-    return Outcome(result=safe) if safe else Outcome(drop=Drop.NO_RESULT)
+    cited = result if isinstance(result, Cited) else None
+    return Outcome(result=safe, cited=cited) if safe else Outcome(drop=Drop.NO_RESULT, cited=cited)
