@@ -88,6 +88,7 @@ class Tool:
     # Under `paper`.
     heuristic: Callable[[Window], bool] | None = None  # which windows are sampled at all
     paper_checks_look_ahead: bool = False
+    paper_open: Callable[[], ToolFunction] | None = None  # in place of `open`, where the published tool differs
 
     version: str = "1"  # raise it when results change: a run refuses to resume across versions
     known_answer: KnownAnswer | None = None

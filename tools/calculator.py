@@ -4,6 +4,7 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import partial
 from itertools import permutations
 
 from toolformer_ray import Arguments, KnownAnswer, Proposal, Settings, Site, Tool, Window
@@ -17,8 +18,8 @@ _NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
 _RESULT_CUE = re.compile(r"(?:=|equals|equal to|total of|average of) ?[$€£]?\d")
 
 
-def _calculate(calls: Sequence[Arguments]) -> list[str | None]:
-    return [calculate(call["expression"]) for call in calls]
+def _calculate(calls: Sequence[Arguments], digits: int = 2) -> list[str | None]:
+    return [calculate(call["expression"], digits) for call in calls]
 
 
 def _propose(window: Window) -> Iterator[Proposal]:
@@ -96,6 +97,7 @@ calculator = Tool(
     writable=_writable,
     evidence=_evidence,
     heuristic=_heuristic,
+    paper_open=lambda: partial(_calculate, digits=0),
     known_answer=KnownAnswer("400 / 1400", "0.29"),
     batch_size=1024,
 )

@@ -1,6 +1,9 @@
 import pytest
 
+from tests.tools.support import results
 from toolformer_ray import Document, Site, Window
+from toolformer_ray.config import Config
+from toolformer_ray.toolbox.loading import load_tool
 from toolformer_tools.arithmetic import calculate
 from toolformer_tools.calculator import calculator
 
@@ -76,3 +79,13 @@ def test_a_long_number_is_a_smaller_chance_than_a_short_one():
 )
 def test_the_papers_heuristic(text, sampled):
     assert calculator.heuristic(whole(text)) == sampled
+
+
+@pytest.mark.parametrize(("recipe", "result"), [("guided", "0.003"), ("paper", "0.00")])
+def test_a_small_result_keeps_its_digits_except_as_published(recipe, result):
+    assert results(load_tool(Config(recipe=recipe), "calculator"), "3 / 1000") == [result]
+
+
+def test_a_result_that_was_rounded_away_is_no_evidence():
+    site = Site(whole("3 grams in 1,000 pills is 0.003 grams."), 25)
+    assert [calculator.evidence(site, "3 / 1000", result) for result in ("0.003", "0.00")] == [True, False]

@@ -6,12 +6,13 @@ from toolformer_ray.annotate.model import Model
 from toolformer_ray.annotate.sequences import Tokenized
 from toolformer_ray.calls import CALL, MARKER, Call, remove_spans
 from toolformer_ray.config.method import Recipe
+from toolformer_ray.toolbox.schemas import schema_of
 from toolformer_ray.toolspec import Tool
 
 
 def few_shot_text(tool: Tool, recipe: Recipe) -> str:
     """`paper` shows each text plain and then with calls. `guided` shows it once, so it cannot look ahead."""
-    syntax = Call(tool.name, ", ".join(tool.parameters.get("properties", ())))
+    syntax = Call(tool.name, ", ".join(schema_of(tool.parameters).names))
     about = f"{tool.name}: {' '.join(tool.description.split())} A call is written {syntax}."
     if recipe == "guided":
         examples = "".join(f"Text: {text}\n\n" for text in tool.demonstrations)

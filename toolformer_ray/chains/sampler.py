@@ -99,7 +99,7 @@ class Sampler:
             if step.call and (its := stats.funnels.get(step.call.tool)):
                 its.positions += 1
                 its.candidates += 1
-                its.executed += 1
+                its.executed += step.fault is not Drop.INVALID_ARGUMENTS
                 its.failed += step.fault is Drop.TOOL_FAILED
                 if drop := step.fault or (
                     None if isinstance(scored, list) else _STEP_DROPS.get(scored, Drop.NOT_SOLVED)

@@ -2,7 +2,6 @@
 
 import csv
 import random
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -103,7 +102,7 @@ def reading(name: str, file: Path) -> Iterator[None]:
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, SyntaxError) as error:
         cause = f"a record has no field {error}" if isinstance(error, KeyError) else str(error)[:200]
         raise UserError(f"{file} is not in the format of {name} ({cause}); check --task and --data") from None
-    except (OSError, EOFError, zlib.error, csv.Error) as error:
+    except (OSError, EOFError, csv.Error) as error:
         raise UserError(f"cannot read {file} ({error}); download it again") from None
 
 

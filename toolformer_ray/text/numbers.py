@@ -54,14 +54,14 @@ def read_numbers(text: str, language: Language = ENGLISH) -> Iterator[Number]:
         if len(digits := match["digits"] or "") + len(match["top"] or "") + len(match["bottom"] or "") > MAX_DIGITS:
             continue
         if match["top"] or match["vulgar"]:
-            spelled = _fraction(match)
+            spelled: str | None = _fraction(match)
         else:
             spelled = _decimal(digits.translate(_MARKS), language, bool(currency) and not scale, percent)
         if spelled:
-            yield Number(*match.span(), "-" * bool(match["minus"]) + spelled, scale, currency, percent)
+            yield Number(match.start(), match.end(), "-" * bool(match["minus"]) + spelled, scale, currency, percent)
         elif regex.fullmatch(r"\d+(?:,\d+)+", digits) and not currency:  # a list with no spaces
             for item in regex.finditer(r"\d+", text, pos=match.start("digits"), endpos=match.end("digits")):
-                yield Number(*item.span(), str(int(item[0])))
+                yield Number(item.start(), item.end(), str(int(item[0])))
 
 
 @cache

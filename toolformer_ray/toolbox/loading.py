@@ -47,6 +47,7 @@ def load_tool(config: Config, key: str) -> Tool:
     tool = replace(
         tool,
         settings=settings,
+        open=(config.recipe == "paper" and tool.paper_open) or tool.open,
         demonstrations=entry.demonstrations or tool.demonstrations,
         version=entry.version or tool.version,
     )
