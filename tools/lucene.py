@@ -174,15 +174,30 @@ def write_index(passages: Iterable[Passage], folder: Path) -> int:
 
 def _document(id: str, title: str, text: str) -> Any:
     """Words are searched in their folded form, and stored as they were written."""
-    document, store = _lucene("document.Document")(), _lucene("document.Field$Store")
-    document.add(_lucene("document.StringField")("id", id, store.YES))
-    document.add(_lucene("document.BinaryDocValuesField")("id", _lucene("util.BytesRef")(id.encode())))  # for pyserini
-    for name, value in (("title", title), ("contents", f"{title}\n{text}")):
-        document.add(_lucene("document.StoredField")(name, value))
-        document.add(_lucene("document.TextField")(name, _searchable(value), store.NO))
-    for key in title_keys(title):
-        document.add(_lucene("document.StringField")("title_key", key, store.NO))
+    keys, contents = title_keys(title), f"{title}\n{text}"
+    document, set_id, setters = _blank_document(len(keys))
+    set_id(id.encode())
+    values = (id, title, contents, _searchable(title), _searchable(contents), *keys)
+    for set_value, value in zip(setters, values, strict=True):
+        set_value(value)
     return document
+
+
+@cache
+def _blank_document(keys: int) -> tuple[Any, Any, list[Any]]:
+    """It is filled anew for each passage, as making Java objects from Python costs more than indexing does."""
+    document, store = _lucene("document.Document")(), _lucene("document.Field$Store")
+    id = _lucene("document.BinaryDocValuesField")("id", _lucene("util.BytesRef")())  # for pyserini
+    fields = [
+        _lucene("document.StringField")("id", "", store.YES),
+        *(_lucene("document.StoredField")(name, "") for name in ("title", "contents")),
+        *(_lucene("document.TextField")(name, "", store.NO) for name in ("title", "contents")),
+        *(_lucene("document.StringField")("title_key", "", store.NO) for _ in range(keys)),
+    ]
+    for each in (id, *fields):
+        document.add(each)
+    # jnius binds a method to the object on which it was last looked up, so each is looked up as it is called.
+    return document, lambda data: id.setBytesValue(data), [lambda text, f=f: f.setStringValue(text) for f in fields]
 
 
 def _parts(text: str) -> Iterator[str]:

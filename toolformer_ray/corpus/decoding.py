@@ -7,12 +7,12 @@ import lzma
 import re
 import zipfile
 from collections.abc import Buffer, Callable, Iterator
+from compression import zstd
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
-from compression import zstd
 
 from toolformer_ray.corpus.rejections import MAX_CHARACTERS
 from toolformer_ray.errors import UserError

@@ -3,12 +3,12 @@
 import asyncio
 import inspect
 import typing
+from annotationlib import Format
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from types import SimpleNamespace
 from typing import Any
 
-from annotationlib import Format
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from toolformer_ray.errors import UserError
