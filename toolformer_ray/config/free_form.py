@@ -13,6 +13,11 @@ from toolformer_ray.plugins import ENTRY_POINT_GROUP
 from toolformer_ray.redact import hide
 
 
+def sections(config: Config) -> dict[str | None, ToolConfig | EngineConfig]:
+    """Those with free-form settings: each tool by its key, and the engine under None."""
+    return dict([*config.tools.items(), (None, config.engine)])
+
+
 def free_form(section: ToolConfig | EngineConfig) -> dict[str, Any]:
     if isinstance(section, ToolConfig) and section.mcp:
         return {"command": section.mcp.command, "url": section.mcp.url}
@@ -24,7 +29,6 @@ def is_built_in(key: str, tool: ToolConfig) -> bool:
 
 
 def public_options(key: str | None, section: ToolConfig | EngineConfig) -> Collection[str]:
-    """`key` is the tool's, or None for the engine."""
     if isinstance(section, EngineConfig):
         return (*SIZING_OPTIONS, *section.public)
     return section.options if key and section.options and is_built_in(key, section) else section.public
@@ -40,12 +44,12 @@ def private_values(key: str | None, section: ToolConfig | EngineConfig) -> list[
 
 def hide_private_values(config: Config) -> None:
     """From this process's messages."""
-    for key, section in (*config.tools.items(), (None, config.engine)):
+    for key, section in sections(config).items():
         hide(private_values(key, section))
 
 
 def job_variables(config: Config) -> dict[str, str]:
-    return variables_in([free_form(section) for section in (*config.tools.values(), config.engine)])
+    return variables_in([free_form(section) for section in sections(config).values()])
 
 
 @cache

@@ -3,7 +3,7 @@
 from typing import Any
 
 from toolformer_ray.config import Config
-from toolformer_ray.config.free_form import public_options
+from toolformer_ray.config.free_form import public_options, sections
 from toolformer_ray.config.loading import config_to_json
 from toolformer_ray.redact import HIDDEN, without_secrets
 
@@ -11,7 +11,7 @@ from toolformer_ray.redact import HIDDEN, without_secrets
 def stored_settings(config: Config) -> dict[str, Any]:
     """Storing what was stored changes nothing."""
     settings = without_secrets(config_to_json(config))
-    for key, section in (*config.tools.items(), (None, config.engine)):
+    for key, section in sections(config).items():
         stored = settings["engine"] if key is None else settings["tools"][key]
         public = public_options(key, section)
         stored["options"] = {name: each if name in public else HIDDEN for name, each in stored["options"].items()}

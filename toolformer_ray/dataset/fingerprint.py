@@ -59,7 +59,7 @@ class RunFingerprint:
             "engine.options": _canonical(filled(options, "engine.options")),
             "engine.code": files_digest(source_files(engine)) if engine else "",
         }
-        known_data = {}
+        known_data: dict[str, str] = {}
         for key, tool in tools.items():
             entry, data = loaded.tools[key], []
             values = filled(free_form(entry), f"tools.{key}")

@@ -24,9 +24,10 @@ def recorded_job(out: Location) -> dict[str, Any] | None:
     if not (taught or any(name.startswith("checkpoint_2") for name in visible(out / WORK / CHECKPOINTS))):
         return None
     with suppress(FileNotFoundError, ValueError):
-        match taught.get("job") if taught else json.loads((out / BEGUN).read_bytes()):
-            case {"corpus": list(), "finetune": {"model": _, "revision": _, "workers": _}} as job:
-                return dict(job)
+        job: Any = taught.get("job") if taught else json.loads((out / BEGUN).read_bytes())
+        match job:
+            case {"corpus": list(), "finetune": {"model": _, "revision": _, "workers": _}}:
+                return job
     raise UserError(f"{out / (TAUGHT if taught else BEGUN)} is damaged; restore it, or give --out a new folder")
 
 
