@@ -9,6 +9,8 @@ import pytest
 from benchmarks.loopback import until
 from tests.cluster.conftest import DOCUMENTS, MARKED_ROW
 from toolformer_ray.cluster.status import status
+from toolformer_ray.dataset.shards import read_record
+from toolformer_ray.storage import Location
 
 pytestmark = pytest.mark.ray
 
@@ -135,11 +137,11 @@ def test_a_failing_tool_stops_the_run_and_the_resume_redoes_its_shards(job, clus
     assert "Calculator" in job.log and "ConnectionError: the service is down" in job.log
     assert not (job.out / "manifest.json").exists()
     assert status(job.out)["state"] == "stopped"
-    assert not (job.out / "shards/tools.json").exists()  # so its source may be fixed
+    assert "tools.calculator.code" not in read_record(Location.of(job.out)).digests  # so its source may be fixed
 
     (job.control / "broken").unlink()
     job.run()
-    assert job.rows == undisturbed and (job.out / "shards/tools.json").exists()
+    assert job.rows == undisturbed and "tools.calculator.code" in read_record(Location.of(job.out)).digests
 
 
 def test_a_tool_that_hangs_stops_the_run_by_name_and_costs_no_shard(job, cluster):

@@ -18,7 +18,7 @@ from toolformer_ray.toolbox.outcome import Outcome, Request
 def use(folder, scenario, pool=None, paths=(), **options):
     """Returns what the scenario does, or the error of the start."""
     tool = {"source": f"{faults.__name__}:unruly", "options": {"control": str(folder), **options}, "pool": pool or {}}
-    config = load_config(None, {"tools": {"unruly": tool}})
+    config = load_config(None, {"tools": {"unruly": tool | {"public": ["control"]}}})
     details = {key: options[key] for key in ("read_only", "batch_size") if key in options}
     host = ToolHost(JobSpec(config), ToolSpec("unruly", "Unruly", config.tools["unruly"].pool, paths=paths, **details))
 

@@ -75,13 +75,15 @@ def test_an_unfinished_run_is_refused_and_left_as_it_is(tmp_path, monkeypatch):
 
 
 def test_refiltering_leaves_behind_what_the_manifest_should_not_have_held(tmp_path):
-    file = shutil.copytree(STORED, tmp_path / "run") / "manifest.json"
-    manifest = json.loads(file.read_text())
-    manifest["config"]["tools"]["calculator"] |= {"source": "mine.py:make", "options": {"dsn": "me/sesame@db"}}
-    manifest["config"]["engine"]["options"] = {"licence": "sesame"}
-    file.write_text(json.dumps(manifest))
-    assert "sesame" not in str(refilter(tmp_path / "run", tmp_path / "again"))
-    assert "sesame" not in (tmp_path / "again/README.md").read_text()
+    run = shutil.copytree(STORED, tmp_path / "run")
+    for file in (run / "manifest.json", run / "shards/run.json"):
+        stored = json.loads(file.read_text())
+        stored["config"]["tools"]["calculator"] |= {"source": "mine.py:make", "options": {"dsn": "me/sesame@db"}}
+        stored["config"]["engine"]["options"] = {"licence": "sesame"}
+        file.write_text(json.dumps(stored))
+    (run / "shards/progress.json").write_text('{"error": "/v1?api_key=sesame"}')
+    assert "sesame" not in str(refilter(run, tmp_path / "again"))
+    assert not [file for file in (tmp_path / "again").rglob("*.*") if b"sesame" in file.read_bytes()]
 
 
 def test_the_checkpoint_decodes():

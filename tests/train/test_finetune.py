@@ -237,3 +237,12 @@ def test_a_local_model_that_was_replaced_since_the_run_is_refused(base, tmp_path
     published(tmp_path / "run", scored_documents(5), model=base, revision="the digest of other weights")
     with pytest.raises(UserError, match="has changed since it scored this run"):
         api.finetune(tmp_path / "run", tmp_path / "out")
+
+
+def test_an_unfinished_job_that_held_out_other_documents_is_refused(run, tmp_path):
+    (tmp_path / "training/checkpoints/checkpoint_2027").mkdir(parents=True)
+    corpus = [entry["sha256"] for entry in read_manifest(Location.of(run))["files"]]
+    job = {"corpus": corpus, "seed": 0, "finetune": dict.fromkeys(("model", "revision", "workers"))}
+    (tmp_path / "training/job.json").write_text(json.dumps(job))
+    with pytest.raises(UserError, match=r"0\.3\.0.*held out other documents"):
+        api.finetune(run, tmp_path)

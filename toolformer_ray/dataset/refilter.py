@@ -9,13 +9,14 @@ from dataclasses import replace
 from typing import Any
 
 from toolformer_ray.aside import FILES_AT_ONCE, files_in
+from toolformer_ray.cluster.note import PROGRESS
 from toolformer_ray.config import Config
 from toolformer_ray.config.loading import config_from_json
 from toolformer_ray.dataset.manifest import Manifest, checksum, read_manifest
 from toolformer_ray.dataset.publish import PUBLISHED, check_data_folder, keep_edited_card, write_published
 from toolformer_ray.dataset.scan import ScoredRun, require_record
 from toolformer_ray.dataset.selection import check_rules
-from toolformer_ray.dataset.shards import RECORD
+from toolformer_ray.dataset.shards import RECORD, write_record
 from toolformer_ray.errors import UserError
 from toolformer_ray.folders import REFILTERED, claimed
 from toolformer_ray.run_record import RunRecord, ToolRecord
@@ -52,6 +53,8 @@ def refilter(
         check_data_folder(target)
         manifest = write_published(ScoredRun.open(source, config), config, aside)
         _copy_folder(source / "shards", aside / "shards")
+        write_record(aside, record)  # an earlier release stored more of the settings, and of its errors
+        (aside / PROGRESS).remove()
         keep_edited_card(target, manifest)
     return manifest
 

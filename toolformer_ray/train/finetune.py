@@ -64,7 +64,7 @@ def _resolved(settings: FinetuneConfig, manifest: Manifest, recorded: dict[str, 
 
 def _job(settings: FinetuneConfig, seed: int, manifest: Manifest) -> dict[str, Any]:
     corpus = [entry["sha256"] for entry in manifest["files"]]
-    return {"finetune": asdict(settings) | {"out": None}, "seed": seed, "corpus": corpus}
+    return {"finetune": asdict(settings) | {"out": None}, "seed": seed, "corpus": corpus, "held_out_by": "text"}
 
 
 def _train(config: Config, run: Location, manifest: Manifest, out: Location) -> Taught:

@@ -36,7 +36,12 @@ def check_job(out: Location, job: dict[str, Any], settings: FinetuneConfig) -> N
         return
     if recorded["corpus"] != job["corpus"]:
         raise UserError(f"{out} was trained on another C*; give --out a new folder")
-    if found := list(changed_settings({"finetune": settings}, recorded, job)):
+    if "held_out_by" not in recorded and not finished(out):
+        raise UserError(
+            f"{out} was begun by toolformer-ray 0.3.0 or earlier, which held out other documents; "
+            "finish it with that release, or give --out a new folder"
+        )
+    if found := list(changed_settings({"finetune": settings}, {"held_out_by": "text"} | recorded, job)):
         raise UserError(
             f"{out} was begun with other settings: {'; '.join(found[:3])}. "
             "Put them back to resume it, or give --out a new folder"
