@@ -14,13 +14,13 @@ from benchmarks.harness import Bench, Found
 from toolformer_ray.annotate.candidates import Candidate
 from toolformer_ray.annotate.execution import execute
 from toolformer_ray.annotate.prompts import Prompt
-from toolformer_ray.annotate.sampling import marker_probabilities, sample_inputs, seed_for, top_positions
+from toolformer_ray.annotate.propose.sampling import marker_probabilities, sample_inputs, seed_for, top_positions
 from toolformer_ray.annotate.sequences import Tokenized
-from toolformer_ray.calls import Call
 from toolformer_ray.config.method import Weights
-from toolformer_ray.corpus.windows import cut_windows
-from toolformer_ray.funnel import Funnel
-from toolformer_ray.records import Document, ScoredCall, Site, Window
+from toolformer_ray.run.funnel import Funnel
+from toolformer_ray.text.calls import Call
+from toolformer_ray.text.records import Document, ScoredCall, Site, Window
+from toolformer_ray.text.windows import cut_windows
 
 WEIGHTINGS: tuple[Weights, ...] = ("tokens", "words")
 

@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.dataset_scale import CONFIG, write_shards
-from benchmarks.loopback import loopback_cluster
-from toolformer_ray.dataset.publish import publish
-from toolformer_ray.storage import Location
+from tests.support.loopback import loopback_cluster
+from toolformer_ray.run.publishing.publish import publish
+from toolformer_ray.util.storage import Location
 
 PASSAGES = Path(__file__).parents[1] / "jobs/demo/passages.jsonl"
 RUN_DOCUMENTS = {"small": 20, "large": 200_000}

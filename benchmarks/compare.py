@@ -16,7 +16,7 @@ from benchmarks.baseline import Baseline
 from benchmarks.harness import Found, open_bench, opening, read_documents, write_audit
 from toolformer_ray.cli.options import add_job_options, job_config
 from toolformer_ray.config import Config
-from toolformer_ray.records import Document
+from toolformer_ray.text.records import Document
 
 
 async def run_baseline(baseline: Baseline, documents: list[Document], seconds: float, in_flight: int) -> list[Document]:

@@ -16,19 +16,19 @@ from functools import partial
 from pathlib import Path
 
 from toolformer_ray.config import Config, ToolConfig
-from toolformer_ray.config.loading import config_to_json
+from toolformer_ray.config.job_file import config_to_json
 from toolformer_ray.dataset.export import OPTIONS, export
-from toolformer_ray.dataset.manifest import read_manifest
-from toolformer_ray.dataset.publish import publish
 from toolformer_ray.dataset.refilter import refilter
 from toolformer_ray.dataset.report import report
-from toolformer_ray.dataset.shards import write_record, write_shard
 from toolformer_ray.dataset.verify import verify
-from toolformer_ray.funnel import Funnel
-from toolformer_ray.records import Document, ScoredCall
-from toolformer_ray.run_record import RunRecord, ShardStats
-from toolformer_ray.storage import Location
+from toolformer_ray.run.funnel import Funnel
+from toolformer_ray.run.manifest import read_manifest
+from toolformer_ray.run.publishing.publish import publish
+from toolformer_ray.run.record import RunRecord, ShardStats
+from toolformer_ray.run.shards import write_record, write_shard
+from toolformer_ray.text.records import Document, ScoredCall
 from toolformer_ray.toolbox.loading import load_tool, tool_record
+from toolformer_ray.util.storage import Location
 
 CONFIG = Config(model="HuggingFaceTB/SmolLM2-135M", tools={"calculator": ToolConfig()})
 SHARD_DOCUMENTS = 2000

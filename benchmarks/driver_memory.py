@@ -8,17 +8,17 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from benchmarks.loopback import write_sums
-from toolformer_ray.cluster.ledger import Ledger
+from tests.support.loopback import write_sums
+from toolformer_ray.cluster.messages import JobSpec
 from toolformer_ray.cluster.progress import Progress
 from toolformer_ray.cluster.session import job_session
-from toolformer_ray.cluster.spec import JobSpec
-from toolformer_ray.config.loading import load_config
+from toolformer_ray.config.job_file import load_config
 from toolformer_ray.corpus.plan import freeze_plan
-from toolformer_ray.records import Document, Rejection
-from toolformer_ray.run_record import ShardStats
-from toolformer_ray.storage import Location
+from toolformer_ray.run.ledger import Ledger
+from toolformer_ray.run.record import ShardStats
+from toolformer_ray.text.records import Document, Rejection
 from toolformer_ray.toolbox.loading import load_tools
+from toolformer_ray.util.storage import Location
 
 
 class Idle:

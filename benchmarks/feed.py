@@ -10,11 +10,11 @@ import random
 import tempfile
 from pathlib import Path
 
-from benchmarks.loopback import ROOT
+from tests.support.loopback import ROOT
 from toolformer_ray.cluster.job import annotate
 from toolformer_ray.cluster.local import ray_session
-from toolformer_ray.config.loading import load_config
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.config.job_file import load_config
+from toolformer_ray.text.tokens import Encoder
 
 
 def measure(label: str, texts: list[str], model: str, encoder: Encoder) -> None:

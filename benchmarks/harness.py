@@ -12,21 +12,21 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from benchmarks.executor import LocalExecutor
+from tests.support.executor import LocalExecutor
 from toolformer_ray.annotate.annotator import Annotator
 from toolformer_ray.annotate.model import Model
-from toolformer_ray.calls import Call
 from toolformer_ray.config import Config
 from toolformer_ray.corpus.plan import freeze_plan, read_shard
-from toolformer_ray.dataset.selection import Rules, kept_calls
 from toolformer_ray.engines.choice import open_engine
-from toolformer_ray.records import Document, ScoredCall
-from toolformer_ray.run_record import ShardStats
-from toolformer_ray.storage import Location
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.run.publishing.selection import Rules, kept_calls
+from toolformer_ray.run.record import ShardStats
+from toolformer_ray.text.calls import Call
+from toolformer_ray.text.records import Document, ScoredCall
+from toolformer_ray.text.tokens import Encoder
 from toolformer_ray.toolbox.loading import load_tools
 from toolformer_ray.toolbox.outcome import Request
-from toolformer_ray.toolspec import Tool
+from toolformer_ray.toolbox.toolspec import Tool
+from toolformer_ray.util.storage import Location
 
 Found = tuple[Document, ScoredCall]
 

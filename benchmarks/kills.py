@@ -15,7 +15,7 @@ from typing import Any
 import psutil
 import yaml
 
-from benchmarks.loopback import ROOT, LoopbackCluster, c_star, loopback_cluster, until, write_sums
+from tests.support.loopback import ROOT, LoopbackCluster, c_star, loopback_cluster, until, write_sums
 
 VICTIMS = ("worker", "tool actor", "tool process", "node", "driver")
 DOCUMENTS, SHARD_DOCS = 120, 4

@@ -27,12 +27,12 @@ from toolformer_ray.annotate.candidates import Candidate
 from toolformer_ray.annotate.filtering import score
 from toolformer_ray.annotate.losses import losses
 from toolformer_ray.annotate.sequences import Tokenized
-from toolformer_ray.calls import Call
 from toolformer_ray.cli.options import add_job_options, job_config
 from toolformer_ray.config import Config
 from toolformer_ray.engines.embedded.products import speed_up
-from toolformer_ray.funnel import Funnel
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.run.funnel import Funnel
+from toolformer_ray.text.calls import Call
+from toolformer_ray.text.tokens import Encoder
 
 BATCH = 8
 

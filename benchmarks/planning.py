@@ -14,7 +14,7 @@ from pathlib import Path
 
 from toolformer_ray.config import Config, CorpusConfig
 from toolformer_ray.corpus.plan import freeze_plan, load_plan, read_shard
-from toolformer_ray.storage import Location
+from toolformer_ray.util.storage import Location
 
 
 def timed[T](work: Callable[[], T]) -> tuple[T, float]:

@@ -20,16 +20,16 @@ from typing import Any
 from scipy import stats
 
 from toolformer_ray import api
-from toolformer_ray.calls import Call, source_text
 from toolformer_ray.chains.questions import NO_FLOOR
 from toolformer_ray.chains.scoring import answer_tokens, sequences
-from toolformer_ray.dataset.manifest import read_manifest, read_rows
+from toolformer_ray.chains.traces import Step, from_source, render
 from toolformer_ray.evals.files import read_json
 from toolformer_ray.evals.metrics import interval
-from toolformer_ray.storage import Location
+from toolformer_ray.run.manifest import read_manifest, read_rows
+from toolformer_ray.text.calls import Call, source_text
 from toolformer_ray.text.numbers import read_numbers
-from toolformer_ray.tokens import Encoder
-from toolformer_ray.traces import Step, from_source, render
+from toolformer_ray.text.tokens import Encoder
+from toolformer_ray.util.storage import Location
 from toolformer_tools.arithmetic import calculate
 
 Row = dict[str, Any]

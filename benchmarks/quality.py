@@ -18,7 +18,7 @@ from typing import Any
 from benchmarks.harness import Found, open_bench, read_documents, write_audit
 from toolformer_ray.cli.options import add_job_options, job_config
 from toolformer_ray.config import Config
-from toolformer_ray.records import Document
+from toolformer_ray.text.records import Document
 
 
 def operands(expression: str) -> list[float]:

@@ -24,7 +24,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 from transformers.pytorch_utils import Conv1D
 
-from benchmarks.recording import Request, made_up, read_requests
+from tests.support.recording import Request, made_up, read_requests
 from toolformer_ray.config import Config
 from toolformer_ray.config.engine import EngineConfig
 from toolformer_ray.engines.base import Engine

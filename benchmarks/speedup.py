@@ -4,12 +4,12 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks.loopback import ROOT, write_sums
+from tests.support.loopback import ROOT, write_sums
 from toolformer_ray.cluster.job import annotate
-from toolformer_ray.cluster.ledger import stored_stats
 from toolformer_ray.cluster.local import ray_session
-from toolformer_ray.config.loading import load_config
-from toolformer_ray.storage import Location
+from toolformer_ray.config.job_file import load_config
+from toolformer_ray.run.ledger import stored_stats
+from toolformer_ray.util.storage import Location
 
 
 def rate(workers: int, documents: int, seconds: float) -> float:

@@ -12,7 +12,7 @@ from typing import Any
 
 from toolformer_ray.config import Config
 from toolformer_ray.engines.base import Continuation, Usage
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.text.tokens import Encoder
 
 _BLOCK, _BLOCKS = 16, 20_000
 

@@ -4,8 +4,8 @@ import os
 import pytest
 from hypothesis import settings
 
-from tests.fakes import tiny_model
-from toolformer_ray.storage import _native
+from tests.support.fakes import tiny_model
+from toolformer_ray.util.storage import _native
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
@@ -28,7 +28,7 @@ def _own_log_handlers(monkeypatch):
 @pytest.fixture(autouse=True)
 def _own_private_values(monkeypatch):
     """One test's options are not blanked in the messages of the next."""
-    monkeypatch.setattr("toolformer_ray.redact._private", set())
+    monkeypatch.setattr("toolformer_ray.util.redact._private", set())
 
 
 @pytest.fixture
@@ -50,3 +50,13 @@ def s3(monkeypatch):
     boto3.client("s3").create_bucket(Bucket="corpora")
     yield settings
     server.stop()
+
+
+@pytest.fixture
+def run(tmp_path, tokenizer_folder):
+    """A published run with two splits and several files."""
+    from tests.support.runs import published, scored_documents
+
+    settings = {"model": tokenizer_folder, "output__validation_share": 0.2, "output__file_mb": 0.002}
+    published(tmp_path / "run", scored_documents(60), **settings)
+    return tmp_path / "run"

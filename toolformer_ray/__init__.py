@@ -1,10 +1,17 @@
-"""Toolformer as a production job. This is what a tool needs; `toolformer_ray.api` has the commands."""
+"""Toolformer as a production job. This is what a tool needs; `toolformer_ray.api` has the commands.
 
-from toolformer_ray.errors import SetupError, UserError
-from toolformer_ray.evidence import content_words, is_mirror, is_writable, supplies_next_words
-from toolformer_ray.records import Document, Proposal, Site, Window
-from toolformer_ray.spelling import UNSPACED, folded
-from toolformer_ray.toolspec import Arguments, Cited, KnownAnswer, Settings, Tool, ToolFunction, tool
+Each name is imported on first use, so that a command, or an engine alone, does not pay for the rest.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from toolformer_ray.errors import SetupError, UserError
+    from toolformer_ray.text.evidence import content_words, is_mirror, is_writable, supplies_next_words
+    from toolformer_ray.text.records import Document, Proposal, Site, Window
+    from toolformer_ray.text.spelling import UNSPACED, folded
+    from toolformer_ray.toolbox.toolspec import Arguments, Cited, KnownAnswer, Settings, Tool, ToolFunction, tool
 
 __all__ = [
     "UNSPACED",
@@ -27,3 +34,12 @@ __all__ = [
     "supplies_next_words",
     "tool",
 ]
+
+_HOMES = ("errors", "text.records", "text.spelling", "text.evidence", "toolbox.toolspec")
+
+
+def __getattr__(name: str) -> Any:
+    modules = (importlib.import_module(f"{__name__}.{home}") for home in _HOMES if name in __all__)
+    if home := next((module for module in modules if hasattr(module, name)), None):
+        return getattr(home, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -11,12 +11,12 @@ from toolformer_ray.config import Config
 from toolformer_ray.errors import UserError
 
 if TYPE_CHECKING:
-    from toolformer_ray.cluster.status import status
     from toolformer_ray.dataset.export import export
     from toolformer_ray.dataset.refilter import refilter
     from toolformer_ray.dataset.report import report
     from toolformer_ray.dataset.verify import verify
     from toolformer_ray.infer.decoding import Generation
+    from toolformer_ray.run.status import status
     from toolformer_ray.toolbox.call import call
     from toolformer_ray.toolbox.index import index
 
@@ -41,7 +41,7 @@ __all__ = [
 _PACKAGES = dict.fromkeys(("export", "refilter", "report", "verify"), "dataset") | {
     "call": "toolbox",
     "index": "toolbox",
-    "status": "cluster",
+    "status": "run",
 }
 
 Path = str | os.PathLike[str]
@@ -49,7 +49,7 @@ Path = str | os.PathLike[str]
 
 def job(*inputs: Path, config: Path | None = None, **settings: Any) -> Config:
     """A job file with settings on top. Keywords are the flags' names, or whole sections such as `method={...}`."""
-    from toolformer_ray.config.loading import load_config
+    from toolformer_ray.config.job_file import load_config
 
     return load_config(config, _with_input(inputs, settings))
 
@@ -147,7 +147,7 @@ def evaluate(
 
 
 def _run_job(inputs: Sequence[Path], config: Path | None, settings: Mapping[str, Any]) -> Config:
-    from toolformer_ray.config.loading import load_job
+    from toolformer_ray.config.job_file import load_job
 
     return load_job(config, _with_input(inputs, settings))
 
@@ -158,7 +158,7 @@ def _with_input(inputs: Sequence[Path], settings: Mapping[str, Any]) -> dict[str
 
 def _naming_tools(config: Path | None, settings: Mapping[str, Any]) -> Config:
     """With no tool but those that the user names."""
-    from toolformer_ray.config.loading import load_config
+    from toolformer_ray.config.job_file import load_config
 
     return load_config(config, settings, defaults={"tools": {}})
 

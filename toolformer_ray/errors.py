@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable
 
-from toolformer_ray.redact import safe_message, safe_quotation
+from toolformer_ray.util.redact import safe_message, safe_quotation
 
 
 class ToolformerError(Exception):

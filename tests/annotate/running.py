@@ -2,10 +2,10 @@
 
 import asyncio
 
-from benchmarks.executor import LocalExecutor
+from tests.support.executor import LocalExecutor
 from toolformer_ray import Document, Tool
 from toolformer_ray.annotate.annotator import Annotator
-from toolformer_ray.run_record import ShardStats
+from toolformer_ray.run.record import ShardStats
 
 
 async def annotate_async(config, tools, encoder, engine, documents):

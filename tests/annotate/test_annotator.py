@@ -5,16 +5,16 @@ from dataclasses import replace
 import pytest
 
 from tests.annotate.running import annotate, lookup_tool
-from tests.fakes import FakeEngine, sums_corpus, tiny_model
-from tests.tokenizer_styles import STYLES, styled_encoder
+from tests.support.fakes import FakeEngine, sums_corpus, tiny_model
+from tests.support.tokenizer_styles import STYLES, styled_encoder
 from toolformer_ray import Document, Proposal, Settings, UserError, Window
 from toolformer_ray.annotate.model import Model
 from toolformer_ray.annotate.prompts import Prompt, few_shot_text
-from toolformer_ray.annotate.sampling import marker_probabilities, top_positions
+from toolformer_ray.annotate.propose.sampling import marker_probabilities, top_positions
 from toolformer_ray.annotate.sequences import Tokenized
 from toolformer_ray.config import Config, MethodConfig
 from toolformer_ray.engines.base import ending_logprob
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.text.tokens import Encoder
 from toolformer_tools.calculator import calculator
 from toolformer_tools.calendar import calendar
 

@@ -1,6 +1,6 @@
 import pytest
 
-from toolformer_ray.annotate.prose import Prose
+from toolformer_ray.annotate.guards.prose import Prose
 
 
 def allows(marked):

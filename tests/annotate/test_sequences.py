@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.tokenizer_styles import STYLES, styled_encoder
+from tests.support.tokenizer_styles import STYLES, styled_encoder
 from toolformer_ray import Document, Window
 from toolformer_ray.annotate.sequences import Tokenized
 

@@ -9,12 +9,12 @@ import sys
 import pytest
 from datasets import load_dataset
 
-from tests.scripted import engine_of
+from tests.support.scripted import engine_of
 from toolformer_ray import UserError, api
 from toolformer_ray.chains.questions import answers_of, for_questions
-from toolformer_ray.dataset.examples import cut_documents
-from toolformer_ray.records import Document
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.dataset.token_rows import cut_documents
+from toolformer_ray.text.records import Document
+from toolformer_ray.text.tokens import Encoder
 
 pytestmark = pytest.mark.ray
 

@@ -4,18 +4,18 @@ import time
 import pytest
 from transformers import AutoTokenizer
 
-from tests.scripted import ScriptedEngine, run_scripted
+from tests.support.scripted import ScriptedEngine, run_scripted
 from toolformer_ray import UserError, api, tool
-from toolformer_ray.calls import Call
 from toolformer_ray.chains.dialects import TextDialect
-from toolformer_ray.chains.functions import FunctionDialect
+from toolformer_ray.chains.function_calling import FunctionDialect
 from toolformer_ray.chains.loop import Loop
-from toolformer_ray.cluster.hosted import hosted_tools
-from toolformer_ray.funnel import Drop, TraceDrop
+from toolformer_ray.chains.traces import Step
 from toolformer_ray.infer.runtime import Runtime
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.run.funnel import Drop, TraceDrop
+from toolformer_ray.text.calls import Call
+from toolformer_ray.text.tokens import Encoder
+from toolformer_ray.toolbox.hosting.in_process import hosted_tools
 from toolformer_ray.toolbox.loading import load_tools
-from toolformer_ray.traces import Step
 from toolformer_tools.calculator import calculator
 from toolformer_tools.calendar import calendar
 from toolformer_tools.pages import lookup, search

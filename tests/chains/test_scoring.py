@@ -1,9 +1,9 @@
 import pytest
 
 from tests.engines.support import open_rig, plain_logprobs
-from toolformer_ray.calls import Call
 from toolformer_ray.chains.scoring import score_steps
-from toolformer_ray.traces import Step
+from toolformer_ray.chains.traces import Step
+from toolformer_ray.text.calls import Call
 
 QUESTION = "Eight boxes hold 6 pens each, and 5 of the pens are lost. How many pens are left?"
 LINES = ["\nThought: All pens. [Calculator(8 * 6) -> 48]", "\nAction: [Calculator(48 - 5) -> 43]"]

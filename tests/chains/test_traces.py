@@ -3,9 +3,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolformer_ray import UserError
-from toolformer_ray.calls import Call, insert_calls, safe_result
 from toolformer_ray.chains.demonstrations import parse_demonstration
-from toolformer_ray.traces import Step, from_source, gives_answer, parse_step, pruned, render, source_of, suppliers
+from toolformer_ray.chains.traces import (
+    Step,
+    from_source,
+    gives_answer,
+    parse_step,
+    pruned,
+    render,
+    source_of,
+    suppliers,
+)
+from toolformer_ray.text.calls import Call, insert_calls, safe_result
 
 QUESTION = "Where was the author of Emma born, 12 or 30 miles away?"
 

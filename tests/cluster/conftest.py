@@ -8,20 +8,20 @@ from pathlib import Path
 import pytest
 import yaml
 
-from benchmarks.executor import LocalExecutor
-from benchmarks.loopback import ROOT, c_star, loopback_cluster, until, write_sums
 from tests.cluster.faults import MARKED
-from tests.fakes import fake_engine
+from tests.support.executor import LocalExecutor
+from tests.support.fakes import fake_engine
+from tests.support.loopback import ROOT, c_star, loopback_cluster, until, write_sums
 from toolformer_ray.annotate.annotator import Annotator
-from toolformer_ray.cluster.tool_process import kill_tree
-from toolformer_ray.config.loading import load_config
+from toolformer_ray.config.job_file import load_config
 from toolformer_ray.corpus.plan import freeze_plan, read_shard
-from toolformer_ray.dataset.fingerprint import record_of
-from toolformer_ray.dataset.publish import publish
-from toolformer_ray.dataset.shards import write_record, write_shard
-from toolformer_ray.run_record import ShardStats
-from toolformer_ray.storage import Location
+from toolformer_ray.run.fingerprint import record_of
+from toolformer_ray.run.publishing.publish import publish
+from toolformer_ray.run.record import ShardStats
+from toolformer_ray.run.shards import write_record, write_shard
+from toolformer_ray.toolbox.hosting.process import kill_tree
 from toolformer_ray.toolbox.loading import load_tools
+from toolformer_ray.util.storage import Location
 
 DOCUMENTS, MARKED_ROW = 60, 31
 

@@ -8,9 +8,9 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from tests.fakes import FakeEngine
+from tests.support.fakes import FakeEngine
 from toolformer_ray.engines.base import EngineDied
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.text.tokens import Encoder
 from toolformer_tools.calculator import calculator
 
 MARKED = "Quokka"  # the word in the one document that springs a trap

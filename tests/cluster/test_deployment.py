@@ -5,8 +5,8 @@ import jsonschema
 import pytest
 import yaml
 
-from benchmarks.loopback import ROOT
-from toolformer_ray.config.loading import load_config
+from tests.support.loopback import ROOT
+from toolformer_ray.config.job_file import load_config
 
 CLUSTER = yaml.safe_load((ROOT / "cluster.yaml").read_text())
 

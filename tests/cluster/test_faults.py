@@ -6,11 +6,11 @@ import signal
 import psutil
 import pytest
 
-from benchmarks.loopback import until
 from tests.cluster.conftest import DOCUMENTS, MARKED_ROW
-from toolformer_ray.cluster.status import status
-from toolformer_ray.dataset.shards import read_record
-from toolformer_ray.storage import Location
+from tests.support.loopback import until
+from toolformer_ray.run.shards import read_record
+from toolformer_ray.run.status import status
+from toolformer_ray.util.storage import Location
 
 pytestmark = pytest.mark.ray
 

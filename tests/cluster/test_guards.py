@@ -4,12 +4,12 @@ import time
 
 import pytest
 
-from tests.dataset.runs import published, scored_documents
+from tests.support.runs import published, scored_documents
 from toolformer_ray import UserError, api
-from toolformer_ray.cluster import note
 from toolformer_ray.cluster.shipping import stage
 from toolformer_ray.errors import ToolformerError
-from toolformer_ray.storage import Location
+from toolformer_ray.run import heartbeat as note
+from toolformer_ray.util.storage import Location
 
 
 def test_annotate_does_not_undo_a_refilter(tmp_path):

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.loopback import until
+from tests.support.loopback import until
 from toolformer_ray.cli.main import main
 from toolformer_ray.cluster.job import annotate
-from toolformer_ray.cluster.status import status
-from toolformer_ray.config.loading import load_config
+from toolformer_ray.config.job_file import load_config
 from toolformer_ray.errors import ToolformerError, UserError
+from toolformer_ray.run.status import status
 
 
 @pytest.fixture

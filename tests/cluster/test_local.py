@@ -11,7 +11,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from benchmarks.loopback import until
+from tests.support.loopback import until
 from toolformer_ray.cli.main import main
 
 pytestmark = pytest.mark.ray

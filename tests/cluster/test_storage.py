@@ -7,9 +7,9 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from toolformer_ray.cluster.status import status
 from toolformer_ray.errors import ToolformerError
-from toolformer_ray.storage import Location
+from toolformer_ray.run.status import status
+from toolformer_ray.util.storage import Location
 
 
 def test_a_uri_keeps_its_query_last_and_shows_no_secret():

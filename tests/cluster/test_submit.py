@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from benchmarks.loopback import ROOT, c_star, loopback_cluster
+from tests.support.loopback import ROOT, c_star, loopback_cluster
 from toolformer_ray.cluster.shipping import import_sources, stage
-from toolformer_ray.config.loading import load_config
+from toolformer_ray.config.job_file import load_config
 
 pytestmark = pytest.mark.ray
 

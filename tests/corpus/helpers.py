@@ -3,7 +3,7 @@ import tempfile
 
 from toolformer_ray.config import Config, CorpusConfig
 from toolformer_ray.corpus.plan import freeze_plan, read_shard, restore_staging
-from toolformer_ray.storage import Location
+from toolformer_ray.util.storage import Location
 
 ROWS = [
     {"id": "a", "text": 'The café sold 1,200 cups, "mostly" tea.\nIt shut.', "url": "https://example.org/2020/03/14/a"},

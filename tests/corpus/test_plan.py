@@ -14,7 +14,7 @@ from toolformer_ray.corpus.ids import UniqueIds
 from toolformer_ray.corpus.plan import discard_staging, freeze_plan, load_plan, locate, read_shard, restore_staging
 from toolformer_ray.corpus.staging import shard_characters
 from toolformer_ray.errors import RunError, UserError
-from toolformer_ray.storage import Location
+from toolformer_ray.util.storage import Location
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ import fsspec
 import pytest
 
 from tests.corpus.helpers import ROWS, job, json_lines, plain, read, texts, write
-from tests.corpus.test_formats import parquet, table
+from tests.corpus.test_file_formats import parquet, table
 from toolformer_ray.corpus.plan import check_input, discard_staging
 from toolformer_ray.errors import UserError
-from toolformer_ray.storage import Location
+from toolformer_ray.util.storage import Location
 
 
 @pytest.fixture

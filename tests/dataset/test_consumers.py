@@ -7,7 +7,7 @@ import duckdb
 import pandas as pd
 import pytest
 
-from tests.dataset.runs import rows_of
+from tests.support.runs import rows_of
 from toolformer_ray.dataset.export import OPTIONS, export
 from toolformer_ray.dataset.refilter import refilter
 from toolformer_ray.dataset.report import report

@@ -3,12 +3,12 @@ import json
 import pyarrow.parquet as pq
 import pytest
 
-from tests.dataset.runs import call, published, rows_of
+from tests.support.runs import call, published, rows_of
 from toolformer_ray.cli.main import main
 from toolformer_ray.dataset.export import OPTIONS, export
 from toolformer_ray.errors import UserError
-from toolformer_ray.records import Document
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.text.records import Document
+from toolformer_ray.text.tokens import Encoder
 
 TEXT = "Café 🍐\u2028[x] makes 5 on Monday."
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import datasets
 import pytest
 
-from tests.dataset.runs import edit_first_call, rows_of
+from tests.support.runs import edit_first_call, rows_of
 from toolformer_ray import UserError, api
 from toolformer_ray.dataset.export import export
 from toolformer_ray.dataset.refilter import refilter

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.dataset.runs import FAKE_ENGINE, annotated, published, rows_of, scored_documents
-from tests.fakes import sums_corpus
+from tests.support.fakes import sums_corpus
+from tests.support.runs import FAKE_ENGINE, annotated, published, rows_of, scored_documents
 from toolformer_ray.cli.main import main
 from toolformer_ray.dataset.refilter import refilter
 from toolformer_ray.dataset.verify import verify

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from tests.dataset.runs import FAKE_ENGINE, annotated, edit_first_call
-from tests.fakes import sums_corpus
+from tests.support.fakes import sums_corpus
+from tests.support.runs import FAKE_ENGINE, annotated, edit_first_call
 from toolformer_ray.cli.main import main
 from toolformer_ray.dataset.recompute import scoring_config
 from toolformer_ray.dataset.verify import verify

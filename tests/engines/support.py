@@ -15,7 +15,7 @@ from toolformer_ray.config import Config
 from toolformer_ray.config.engine import EngineConfig
 from toolformer_ray.engines.base import Engine
 from toolformer_ray.engines.choice import open_engine
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.text.tokens import Encoder
 
 needs_vllm = pytest.mark.skipif(importlib.util.find_spec("vllm") is None, reason="vLLM is not installed")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")

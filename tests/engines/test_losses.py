@@ -8,7 +8,7 @@ from tests.annotate.running import annotate_async, lookup_tool
 from toolformer_ray import Proposal, Settings
 from toolformer_ray.annotate.rescore import rescore
 from toolformer_ray.config import Config, MethodConfig
-from toolformer_ray.records import ScoredCall
+from toolformer_ray.text.records import ScoredCall
 
 SOURCE = (
     "It rained all week.\nOf 1400 entries, 400 (or 29%) passed  the <|endoftext|> test.\n\n"

@@ -2,8 +2,8 @@ import asyncio
 import json
 
 from benchmarks import replay
-from benchmarks.recording import read_requests
 from tests.engines.support import noise, own_tokens, save_model
+from tests.support.recording import read_requests
 from toolformer_ray.config import Config
 from toolformer_ray.config.engine import EngineConfig
 from toolformer_ray.engines.choice import open_engine
@@ -12,7 +12,7 @@ from toolformer_ray.engines.choice import open_engine
 def test_a_recorded_run_replays_with_the_same_work(tmp_path, capsys):
     file = tmp_path / "requests.jsonl"
     save_model(tmp_path, "gpt2")
-    settings = EngineConfig(kind="benchmarks/recording.py:record", options={"file": str(file), "kind": "torch"})
+    settings = EngineConfig(kind="tests/support/recording.py:record", options={"file": str(file), "kind": "torch"})
 
     async def run():
         engine = await open_engine(Config(model=str(tmp_path), engine=settings))

@@ -5,14 +5,14 @@ import math
 import pytest
 
 from tests.engines.support import plain_logprobs, save_model
-from tests.evals.test_readers import lines
+from tests.evals.test_benchmarks import lines
 from tests.infer.test_generate import checkpoint
-from tests.scripted import engine_of
+from tests.support.scripted import engine_of
 from toolformer_ray import UserError, api
 from toolformer_ray.cli.main import main
 from toolformer_ray.errors import RunError
 from toolformer_ray.evals.sandbox import run_program
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.text.tokens import Encoder
 
 SUMS = engine_of(
     "Six sevens. How many? The answer is 40.",

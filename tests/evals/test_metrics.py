@@ -1,7 +1,7 @@
 import pytest
 
-from toolformer_ray.answers import exact_match
 from toolformer_ray.evals.metrics import first_number_matches, interval, within_first_words, without_calls
+from toolformer_ray.text.answers import exact_match
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 import pytest
 
-from tests.scripted import run_scripted
+from tests.support.scripted import run_scripted
 from toolformer_ray import tool
-from toolformer_ray.calls import Call
 from toolformer_ray.config.decoding import DecodingConfig
 from toolformer_ray.infer.decoding import Decoder
+from toolformer_ray.text.calls import Call
 from toolformer_tools.calculator import calculator
 from toolformer_tools.calendar import calendar
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.scripted import engine_of
+from tests.support.scripted import engine_of
 from toolformer_ray import UserError, api
 from toolformer_ray.cli.main import main
 from toolformer_tools.calendar import describe

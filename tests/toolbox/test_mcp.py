@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from toolformer_ray.config.loading import config_to_json, load_config
+from toolformer_ray.config.job_file import config_to_json, load_config
 from toolformer_ray.errors import SetupError, UserError
-from toolformer_ray.funnel import Drop
+from toolformer_ray.run.funnel import Drop
 from toolformer_ray.toolbox.loading import load_tool
 from toolformer_ray.toolbox.outcome import Request
 from toolformer_ray.toolbox.running import OpenTool

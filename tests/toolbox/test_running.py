@@ -6,7 +6,7 @@ import pytest
 
 from tests.annotate.running import lookup_tool
 from toolformer_ray import KnownAnswer, SetupError, UserError, tool
-from toolformer_ray.funnel import Drop
+from toolformer_ray.run.funnel import Drop
 from toolformer_ray.toolbox.outcome import Request
 from toolformer_ray.toolbox.running import Declined, OpenTool
 

@@ -10,7 +10,7 @@ from tests.tools.support import build_index, results
 from toolformer_ray import Cited, Document, Window, tool
 from toolformer_ray.annotate.candidates import Candidate
 from toolformer_ray.annotate.execution import execute
-from toolformer_ray.funnel import Funnel
+from toolformer_ray.run.funnel import Funnel
 from toolformer_ray.toolbox.running import OpenTool
 from toolformer_tools.qa import qa
 from toolformer_tools.wikisearch import wikisearch

@@ -8,9 +8,9 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from toolformer_ray.config.finetune import FinetuneConfig
-from toolformer_ray.storage import Location
-from toolformer_ray.train.loop import build_trainer
-from toolformer_ray.train.spec import TrainSpec
+from toolformer_ray.train.assignment import TrainSpec
+from toolformer_ray.train.trainer import build_trainer
+from toolformer_ray.util.storage import Location
 
 ON_GPU = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")]
 

@@ -13,20 +13,20 @@ from peft import LoraConfig, get_peft_model
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from benchmarks.loopback import ROOT, loopback_cluster, until
-from tests.dataset.runs import published, scored_documents
+from tests.support.loopback import ROOT, loopback_cluster, until
+from tests.support.runs import published, scored_documents
 from toolformer_ray import UserError, api
-from toolformer_ray.cluster.tool_process import kill_tree
 from toolformer_ray.config.finetune import FinetuneConfig
-from toolformer_ray.config.loading import load_config
-from toolformer_ray.dataset.manifest import read_manifest
-from toolformer_ray.storage import Location
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.config.job_file import load_config
+from toolformer_ray.run.manifest import read_manifest
+from toolformer_ray.text.tokens import Encoder
+from toolformer_ray.toolbox.hosting.process import kill_tree
+from toolformer_ray.train.assignment import TrainSpec
 from toolformer_ray.train.examples import write_examples
 from toolformer_ray.train.launch import _cause
-from toolformer_ray.train.loop import build_trainer, training_arguments
-from toolformer_ray.train.model import save_model
-from toolformer_ray.train.spec import TrainSpec
+from toolformer_ray.train.trainer import build_trainer, training_arguments
+from toolformer_ray.train.weights import save_model
+from toolformer_ray.util.storage import Location
 from toolformer_tools.reader import Reader
 
 

@@ -4,5 +4,5 @@
 - Executing API calls: `execution`.
 - Filtering API calls: `losses` and `filtering`.
 
-`guided` adds guards between them: `prose`, `repeats`, `choose`, and the tool's own from `toolformer_ray.evidence`.
+`guided` adds guards between them: `prose`, `repeats`, `choose`, and the tool's own from `toolformer_ray.text.evidence`.
 """

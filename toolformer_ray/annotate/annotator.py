@@ -3,22 +3,22 @@
 import asyncio
 from collections.abc import Collection, Iterator, Sequence
 
+from toolformer_ray.annotate.guards.prose import Prose
 from toolformer_ray.annotate.losses import losses
 from toolformer_ray.annotate.model import Model
 from toolformer_ray.annotate.prompts import Prompt
-from toolformer_ray.annotate.prose import Prose
 from toolformer_ray.annotate.sequences import Tokenized
 from toolformer_ray.annotate.trial import Trial
 from toolformer_ray.config import Config
-from toolformer_ray.corpus.windows import cut_windows
 from toolformer_ray.engines.base import Engine
 from toolformer_ray.errors import UserError
-from toolformer_ray.funnel import Funnel
-from toolformer_ray.records import Document, Proposal, ScoredCall, Window
-from toolformer_ray.run_record import ShardStats
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.run.funnel import Funnel
+from toolformer_ray.run.record import ShardStats
+from toolformer_ray.text.records import Document, Proposal, ScoredCall, Window
+from toolformer_ray.text.tokens import Encoder
+from toolformer_ray.text.windows import cut_windows
 from toolformer_ray.toolbox.outcome import Executor
-from toolformer_ray.toolspec import Tool
+from toolformer_ray.toolbox.toolspec import Tool
 
 Attempt = tuple[Tool, list[Proposal] | None]
 """A tool to try on a window, with its proposals, or None where the model is to choose the positions."""

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from toolformer_ray.calls import is_valid_input
-from toolformer_ray.funnel import Drop, Funnel
+from toolformer_ray.run.funnel import Drop, Funnel
+from toolformer_ray.text.calls import is_valid_input
 
 
 @dataclass(frozen=True, slots=True)

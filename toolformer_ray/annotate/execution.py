@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from toolformer_ray.annotate.candidates import Candidate
 from toolformer_ray.annotate.sequences import Tokenized
-from toolformer_ray.copies import original
-from toolformer_ray.funnel import Drop, Funnel
-from toolformer_ray.records import Document
+from toolformer_ray.run.funnel import Drop, Funnel
+from toolformer_ray.text.copies import original
+from toolformer_ray.text.records import Document
 from toolformer_ray.toolbox.outcome import Executor, Outcome, Request
-from toolformer_ray.toolspec import PASS_OVER, Tool
+from toolformer_ray.toolbox.toolspec import PASS_OVER, Tool
 
 MAX_SEARCHES = 6  # for one call, so that its cost does not grow with the document
 

@@ -1,6 +1,6 @@
 """Filtering API calls: the loss with the result, with an empty one, and with no call.
 
-A shard stores all three. The cut at tau_f is made when it is published (`dataset/selection.py`), so that `refilter` can
+A shard stores all three. The cut at tau_f is made when it is published (`run/publishing/selection.py`), so that `refilter` can
 move it.
 """
 
@@ -14,10 +14,10 @@ from toolformer_ray.annotate.candidates import Candidate
 from toolformer_ray.annotate.losses import losses
 from toolformer_ray.annotate.model import Model
 from toolformer_ray.annotate.sequences import Tokenized
-from toolformer_ray.calls import Call
-from toolformer_ray.funnel import Drop, Funnel
-from toolformer_ray.records import ScoredCall
-from toolformer_ray.toolspec import Tool
+from toolformer_ray.run.funnel import Drop, Funnel
+from toolformer_ray.text.calls import Call
+from toolformer_ray.text.records import ScoredCall
+from toolformer_ray.toolbox.toolspec import Tool
 
 
 async def score(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from toolformer_ray.engines.base import Engine
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.text.tokens import Encoder
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ import os
 
 from toolformer_ray.annotate.model import Model
 from toolformer_ray.annotate.sequences import Tokenized
-from toolformer_ray.calls import CALL, MARKER, Call, remove_spans
 from toolformer_ray.config.method import Recipe
+from toolformer_ray.text.calls import CALL, MARKER, Call, remove_spans
 from toolformer_ray.toolbox.schemas import schema_of
-from toolformer_ray.toolspec import Tool
+from toolformer_ray.toolbox.toolspec import Tool
 
 
 def few_shot_text(tool: Tool, recipe: Recipe) -> str:

@@ -7,12 +7,12 @@ from dataclasses import replace
 from toolformer_ray.annotate.losses import losses
 from toolformer_ray.annotate.model import Model
 from toolformer_ray.annotate.sequences import Tokenized
-from toolformer_ray.calls import Call
 from toolformer_ray.config import Config
 from toolformer_ray.engines.base import Engine
 from toolformer_ray.errors import UserError
-from toolformer_ray.records import Document, ScoredCall, Window
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.text.calls import Call
+from toolformer_ray.text.records import Document, ScoredCall, Window
+from toolformer_ray.text.tokens import Encoder
 
 
 async def rescore(

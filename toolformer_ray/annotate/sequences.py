@@ -5,9 +5,9 @@ from bisect import bisect_right
 from functools import cached_property
 
 from toolformer_ray.config.method import Weights
-from toolformer_ray.evidence import MAX_WEIGHTED_TOKENS
-from toolformer_ray.records import Window
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.text.evidence import MAX_WEIGHTED_TOKENS
+from toolformer_ray.text.records import Window
+from toolformer_ray.text.tokens import Encoder
 
 WEIGHTS = tuple(weight / 15 for weight in (5, 4, 3, 2, 1))
 

@@ -10,20 +10,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from toolformer_ray.annotate.candidates import Candidate, distinct, sift
-from toolformer_ray.annotate.choose import choose
 from toolformer_ray.annotate.execution import execute
 from toolformer_ray.annotate.filtering import score
+from toolformer_ray.annotate.guards.odds import choose
+from toolformer_ray.annotate.guards.prose import Prose
+from toolformer_ray.annotate.guards.repeats import without_repeats
 from toolformer_ray.annotate.model import Model
 from toolformer_ray.annotate.prompts import Prompt
-from toolformer_ray.annotate.prose import Prose
-from toolformer_ray.annotate.repeats import without_repeats
-from toolformer_ray.annotate.sampling import marker_probabilities, sample_inputs, seed_for, top_positions
+from toolformer_ray.annotate.propose.sampling import marker_probabilities, sample_inputs, seed_for, top_positions
 from toolformer_ray.annotate.sequences import Tokenized
 from toolformer_ray.config import Config
-from toolformer_ray.funnel import Drop, Funnel
-from toolformer_ray.records import Proposal, ScoredCall, Site
+from toolformer_ray.run.funnel import Drop, Funnel
+from toolformer_ray.text.records import Proposal, ScoredCall, Site
 from toolformer_ray.toolbox.outcome import Executor
-from toolformer_ray.toolspec import Tool
+from toolformer_ray.toolbox.toolspec import Tool
 
 
 @dataclass(frozen=True)

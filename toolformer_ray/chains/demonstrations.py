@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from toolformer_ray.calls import CALL, Call
+from toolformer_ray.chains.traces import ANSWER, QUESTION, Step, parse_trace
 from toolformer_ray.errors import UserError
-from toolformer_ray.traces import ANSWER, QUESTION, Step, parse_trace
+from toolformer_ray.text.calls import CALL, Call
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from toolformer_ray.calls import CALL, CALL_STOPS, Call
 from toolformer_ray.chains.demonstrations import Demonstration
+from toolformer_ray.chains.traces import ANSWER, Step, parse_step, render
 from toolformer_ray.infer.runtime import Runtime
-from toolformer_ray.toolspec import Tool
-from toolformer_ray.traces import ANSWER, Step, parse_step, render
+from toolformer_ray.text.calls import CALL, CALL_STOPS, Call
+from toolformer_ray.toolbox.toolspec import Tool
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from toolformer_ray.calls import Call, safe_result
 from toolformer_ray.chains.demonstrations import Demonstration
 from toolformer_ray.chains.dialects import Dialect, TextDialect
-from toolformer_ray.chains.functions import FunctionDialect
+from toolformer_ray.chains.function_calling import FunctionDialect
+from toolformer_ray.chains.traces import Step
 from toolformer_ray.config import Config
 from toolformer_ray.config.chains import ChainsConfig
 from toolformer_ray.engines.base import derive_seed
-from toolformer_ray.funnel import Drop, TraceDrop
 from toolformer_ray.infer.runtime import Runtime
-from toolformer_ray.traces import Step
+from toolformer_ray.run.funnel import Drop, TraceDrop
+from toolformer_ray.text.calls import Call, safe_result
 
 PAGE, OCCURRENCE = "page", "occurrence"
 """Fields that the loop itself supplies: the input of the last Search, and how often this call has answered since."""

@@ -10,9 +10,9 @@ from toolformer_ray.config import Config
 from toolformer_ray.config.chains import ChainsConfig
 from toolformer_ray.corpus.columns import ABSENT, kept_columns, lookup
 from toolformer_ray.corpus.sources import find_sources
-from toolformer_ray.dataset.selection import check_rules
 from toolformer_ray.errors import UserError
-from toolformer_ray.records import Document
+from toolformer_ray.run.publishing.selection import check_rules
+from toolformer_ray.text.records import Document
 
 CLAIM = "claim"
 SHARD_QUESTIONS = 64  # a question costs far more than its length suggests

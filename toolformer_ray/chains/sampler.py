@@ -5,19 +5,19 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from toolformer_ray.answers import exact_match
 from toolformer_ray.chains.demonstrations import built_in, claim_question, parse_demonstration
 from toolformer_ray.chains.loop import PAGE, Trace, loop_for, open_page
 from toolformer_ray.chains.questions import CLAIM, answers_of, own_columns
 from toolformer_ray.chains.scoring import score_steps
+from toolformer_ray.chains.traces import Step, gives_answer, parse_trace, pruned, render, source_of, suppliers
 from toolformer_ray.config import Config
 from toolformer_ray.config.chains import ChainsConfig
 from toolformer_ray.engines.base import derive_seed
-from toolformer_ray.funnel import Drop, TraceDrop
 from toolformer_ray.infer.runtime import Runtime, in_flight
-from toolformer_ray.records import Document, ScoredStep
-from toolformer_ray.run_record import ShardStats
-from toolformer_ray.traces import Step, gives_answer, parse_trace, pruned, render, source_of, suppliers
+from toolformer_ray.run.funnel import Drop, TraceDrop
+from toolformer_ray.run.record import ShardStats
+from toolformer_ray.text.answers import exact_match
+from toolformer_ray.text.records import Document, ScoredStep
 
 SAMPLES = 4
 

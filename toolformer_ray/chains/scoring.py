@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from toolformer_ray.chains.traces import ANSWER, Step, render
 from toolformer_ray.engines.base import Engine, ending_logprob
-from toolformer_ray.tokens import Encoder
-from toolformer_ray.traces import ANSWER, Step, render
+from toolformer_ray.text.tokens import Encoder
 
 
 class Triple(NamedTuple):

@@ -65,7 +65,7 @@ def _by_tool(flag: str, given: list[str] | None, parse: Callable[[str], Any]) ->
 def _refilter(arguments: argparse.Namespace) -> None:
     from toolformer_ray.cli.summary import print_summary
     from toolformer_ray.dataset.refilter import refilter
-    from toolformer_ray.storage import Location
+    from toolformer_ray.util.storage import Location
 
     refilter(
         arguments.folder,

@@ -65,7 +65,7 @@ def _run(config: Config) -> None:
     from toolformer_ray.cli.summary import print_summary
     from toolformer_ray.cluster.job import annotate
     from toolformer_ray.config.variables import filled_location
-    from toolformer_ray.storage import Location
+    from toolformer_ray.util.storage import Location
 
     annotate(config)
     print_summary(Location.of(filled_location(config.out or "", "out")))
@@ -89,7 +89,7 @@ def _submit(arguments: argparse.Namespace) -> None:
 
 
 def _status(arguments: argparse.Namespace) -> None:
-    from toolformer_ray.cluster.status import status
+    from toolformer_ray.run.status import status
 
     result = status(arguments.folder)
     print(json.dumps(result, indent=2) if arguments.json else "\n".join(_status_lines(result)))
@@ -121,7 +121,7 @@ def _estimate_lines(result: Mapping[str, Any]) -> Iterator[str]:
 
 def _status_lines(result: Mapping[str, Any]) -> Iterator[str]:
     from toolformer_ray.cli.summary import funnel_lines
-    from toolformer_ray.funnel import Funnel
+    from toolformer_ray.run.funnel import Funnel
 
     state, shards, documents, failures = (result[key] for key in ("state", "shards", "documents", "failures"))
     age = result["seconds_since_update"]

@@ -8,9 +8,10 @@ import sys
 from collections.abc import Sequence
 from types import FrameType
 
-from toolformer_ray.cli import dataset, jobs, models, tools
-from toolformer_ray.collector import collect_seldom
+from toolformer_ray.cli import dataset, jobs, tools
+from toolformer_ray.cli import tuning as models
 from toolformer_ray.errors import ToolformerError, quote
+from toolformer_ray.util.collector import collect_seldom
 
 
 def build_parser() -> argparse.ArgumentParser:

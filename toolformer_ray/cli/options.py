@@ -76,7 +76,7 @@ def add_field_option(parser: argparse.ArgumentParser) -> None:
 
 def job_config(arguments: argparse.Namespace, **own: Any) -> Config:
     """`own` are the settings of one command alone."""
-    from toolformer_ray.config.loading import load_job
+    from toolformer_ray.config.job_file import load_job
 
     flags = {name: getattr(arguments, name) for name in _FLAGS}
     return load_job(arguments.config, {"input": arguments.input or None, **own, **flags, **set_options(arguments)})

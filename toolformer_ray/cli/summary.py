@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from toolformer_ray.dataset.manifest import Manifest, is_chains, read_manifest, read_rows
-from toolformer_ray.dataset.reasons import Reason, advice, reason, skipped, step_advice, trace_advice, trace_reason
-from toolformer_ray.funnel import Drop, Funnel
-from toolformer_ray.storage import Location
+from toolformer_ray.run.funnel import Drop, Funnel
+from toolformer_ray.run.manifest import Manifest, is_chains, read_manifest, read_rows
+from toolformer_ray.run.reasons import Reason, advice, reason, skipped, step_advice, trace_advice, trace_reason
+from toolformer_ray.util.storage import Location
 
 EXAMPLES_A_TOOL = 3
 ROWS_SEARCHED = 2000

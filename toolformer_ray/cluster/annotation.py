@@ -10,18 +10,18 @@ from toolformer_ray.chains.questions import answers_of, own_columns
 from toolformer_ray.chains.sampler import Sampler
 from toolformer_ray.config import Config
 from toolformer_ray.corpus.plan import Shard, locate, read_shard
-from toolformer_ray.dataset.fingerprint import RunFingerprint
-from toolformer_ray.dataset.schema import STEP, TRACE_COLUMNS
-from toolformer_ray.dataset.shards import write_shard
 from toolformer_ray.engines.base import Engine
 from toolformer_ray.errors import RunError
 from toolformer_ray.infer.runtime import Runtime
-from toolformer_ray.records import Document, Rejection, ScoredCall
-from toolformer_ray.run_record import ShardStats
-from toolformer_ray.storage import Location
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.run.fingerprint import RunFingerprint
+from toolformer_ray.run.record import ShardStats
+from toolformer_ray.run.schema import STEP, TRACE_COLUMNS
+from toolformer_ray.run.shards import write_shard
+from toolformer_ray.text.records import Document, Rejection, ScoredCall
+from toolformer_ray.text.tokens import Encoder
 from toolformer_ray.toolbox.loading import load_tools
 from toolformer_ray.toolbox.outcome import Executor
+from toolformer_ray.util.storage import Location
 
 
 class Annotating:

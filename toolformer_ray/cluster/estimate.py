@@ -12,19 +12,19 @@ from scipy.special import stdtrit
 from toolformer_ray.chains.questions import for_questions
 from toolformer_ray.cluster.annotation import Annotating
 from toolformer_ray.cluster.job import resolved, storage_errors
-from toolformer_ray.cluster.ledger import Ledger
+from toolformer_ray.cluster.messages import JobSpec
 from toolformer_ray.cluster.progress import Progress
 from toolformer_ray.cluster.session import job_session
 from toolformer_ray.cluster.shipping import with_shipped_code
-from toolformer_ray.cluster.spec import JobSpec
 from toolformer_ray.config import Config
 from toolformer_ray.config.variables import with_location_variables
 from toolformer_ray.corpus.plan import Plan, check_input, freeze_plan, read_shard
 from toolformer_ray.errors import UserError
-from toolformer_ray.records import Document, Rejection
-from toolformer_ray.run_record import ShardStats
-from toolformer_ray.storage import Location
+from toolformer_ray.run.ledger import Ledger
+from toolformer_ray.run.record import ShardStats
+from toolformer_ray.text.records import Document, Rejection
 from toolformer_ray.toolbox.loading import load_tools
+from toolformer_ray.util.storage import Location
 
 _GROUPS = 40  # the sample is dealt into so many, and their spread gives the intervals
 _IN_FLIGHT = 20  # groups, so that the engine's batches are about as full as in a run

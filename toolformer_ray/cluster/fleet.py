@@ -9,8 +9,8 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from toolformer_ray.cluster.messages import JobSpec, MethodFactory, Pulse, Task
 from toolformer_ray.cluster.nodes import users_threads
-from toolformer_ray.cluster.spec import JobSpec, MethodFactory, Pulse, Task
 from toolformer_ray.cluster.tool_pools import ToolPools, describe
 from toolformer_ray.cluster.worker import Worker
 from toolformer_ray.errors import SetupError, ToolformerError, quote

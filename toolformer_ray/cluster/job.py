@@ -10,28 +10,28 @@ from typing import Any
 
 from toolformer_ray.chains.questions import for_questions
 from toolformer_ray.cluster.annotation import Annotation, Chaining
-from toolformer_ray.cluster.ledger import Ledger, Spoiled
-from toolformer_ray.cluster.note import PROGRESS, noted, read_note
+from toolformer_ray.cluster.messages import JobSpec
 from toolformer_ray.cluster.progress import Progress
 from toolformer_ray.cluster.session import job_session
 from toolformer_ray.cluster.shipping import with_shipped_code
-from toolformer_ray.cluster.spec import JobSpec
 from toolformer_ray.config import Config
 from toolformer_ray.config.variables import with_location_variables
 from toolformer_ray.corpus.plan import Plan, check_input, discard_staging, freeze_plan, restore_staging
 from toolformer_ray.corpus.staging import PLAN
-from toolformer_ray.dataset.fingerprint import RunFingerprint, allow_repair, as_recorded, check_method
-from toolformer_ray.dataset.manifest import MANIFEST
-from toolformer_ray.dataset.publish import publish
-from toolformer_ray.dataset.shards import RECORD, finished_shards, read_record
 from toolformer_ray.engines.choice import resolve_engine
 from toolformer_ray.engines.models import pin_model
 from toolformer_ray.errors import RunError, UserError, quote
-from toolformer_ray.folders import REFILTERED, check_job_folder, locked
-from toolformer_ray.plugins import load_object
-from toolformer_ray.storage import Location
+from toolformer_ray.run.fingerprint import RunFingerprint, allow_repair, as_recorded, check_method
+from toolformer_ray.run.heartbeat import PROGRESS, noted, read_note
+from toolformer_ray.run.ledger import Ledger, Spoiled
+from toolformer_ray.run.manifest import MANIFEST
+from toolformer_ray.run.publishing.publish import publish
+from toolformer_ray.run.shards import RECORD, finished_shards, read_record
 from toolformer_ray.toolbox.loading import load_tools
-from toolformer_ray.toolspec import Tool
+from toolformer_ray.toolbox.toolspec import Tool
+from toolformer_ray.util.folders import REFILTERED, check_job_folder, locked
+from toolformer_ray.util.plugins import load_object
+from toolformer_ray.util.storage import Location
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ import psutil
 
 from toolformer_ray.cluster.shipping import job_runtime_env
 from toolformer_ray.errors import SetupError, quote
-from toolformer_ray.storage import Location
+from toolformer_ray.util.storage import Location
 
 _THREADS = "OMP_NUM_THREADS"
 

@@ -11,9 +11,9 @@ from typing import Any
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from toolformer_ray.cluster.ledger import Ledger
-from toolformer_ray.cluster.note import REPORT_SECONDS, stopped, write_note
-from toolformer_ray.storage import Location
+from toolformer_ray.run.heartbeat import REPORT_SECONDS, stopped, write_note
+from toolformer_ray.run.ledger import Ledger
+from toolformer_ray.util.storage import Location
 
 log = logging.getLogger(__name__)
 

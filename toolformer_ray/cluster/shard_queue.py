@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolformer_ray.cluster.spec import Task
+from toolformer_ray.cluster.messages import Task
 from toolformer_ray.errors import RunError
 
 log = logging.getLogger(__name__)

@@ -17,7 +17,7 @@ from typing import Any
 
 from toolformer_ray.config import Config
 from toolformer_ray.errors import UserError, quote
-from toolformer_ray.plugins import ENTRY_POINT_GROUP, OWN_PACKAGES, import_source, is_installed
+from toolformer_ray.util.plugins import ENTRY_POINT_GROUP, OWN_PACKAGES, import_source, is_installed
 
 log = logging.getLogger(__name__)
 

@@ -13,11 +13,11 @@ from typing import Any
 import yaml
 
 from toolformer_ray.cluster.shipping import import_sources, stage
-from toolformer_ray.concurrency import run_to_end
 from toolformer_ray.config import Config
-from toolformer_ray.config.loading import config_to_json
+from toolformer_ray.config.job_file import config_to_json
 from toolformer_ray.config.variables import filled_location
 from toolformer_ray.errors import RunError, SetupError, UserError, quote
+from toolformer_ray.util.concurrency import run_to_end
 
 log = logging.getLogger(__name__)
 

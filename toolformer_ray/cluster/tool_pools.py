@@ -9,9 +9,9 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from toolformer_ray.cluster.spec import JobSpec, ToolSpec
-from toolformer_ray.cluster.tool_host import ToolHost
+from toolformer_ray.cluster.messages import JobSpec, ToolSpec
 from toolformer_ray.errors import SetupError
+from toolformer_ray.toolbox.hosting.host import ToolHost
 
 log = logging.getLogger(__name__)
 

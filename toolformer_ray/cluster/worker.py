@@ -10,17 +10,17 @@ from typing import Any
 
 import ray
 
-from toolformer_ray.cluster.executor import PoolExecutor
+from toolformer_ray.cluster.messages import JobSpec, MethodFactory, Pulse, Report, Task, ToolSpec
 from toolformer_ray.cluster.nodes import check_paths, use_cores
-from toolformer_ray.cluster.spec import JobSpec, MethodFactory, Pulse, Report, Task, ToolSpec
-from toolformer_ray.cluster.tool_host import ToolHost
-from toolformer_ray.collector import collect_seldom
 from toolformer_ray.config import Config
 from toolformer_ray.engines.choice import open_engine
 from toolformer_ray.errors import RunError, SetupError, ToolformerError, quote
-from toolformer_ray.funnel import Funnel
-from toolformer_ray.records import Document, Rejection
-from toolformer_ray.run_record import ShardStats
+from toolformer_ray.run.funnel import Funnel
+from toolformer_ray.run.record import ShardStats
+from toolformer_ray.text.records import Document, Rejection
+from toolformer_ray.toolbox.hosting.executor import PoolExecutor
+from toolformer_ray.toolbox.hosting.host import ToolHost
+from toolformer_ray.util.collector import collect_seldom
 
 
 @dataclass(eq=False)

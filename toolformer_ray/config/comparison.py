@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from toolformer_ray.config.engine import SIZING_OPTIONS
-from toolformer_ray.redact import HIDDEN
+from toolformer_ray.util.redact import HIDDEN
 
 
 def changed_settings(section: Any, old: Any, new: Any, path: tuple[str, ...] = ()) -> Iterator[str]:

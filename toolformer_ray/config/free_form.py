@@ -9,8 +9,8 @@ from toolformer_ray.config import Config
 from toolformer_ray.config.engine import SIZING_OPTIONS, EngineConfig
 from toolformer_ray.config.tools import ToolConfig
 from toolformer_ray.config.variables import leaves, variables_in
-from toolformer_ray.plugins import ENTRY_POINT_GROUP
-from toolformer_ray.redact import hide
+from toolformer_ray.util.plugins import ENTRY_POINT_GROUP
+from toolformer_ray.util.redact import hide
 
 
 def sections(config: Config) -> dict[str | None, ToolConfig | EngineConfig]:

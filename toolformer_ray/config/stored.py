@@ -4,8 +4,8 @@ from typing import Any
 
 from toolformer_ray.config import Config
 from toolformer_ray.config.free_form import public_options, sections
-from toolformer_ray.config.loading import config_to_json
-from toolformer_ray.redact import HIDDEN, without_secrets
+from toolformer_ray.config.job_file import config_to_json
+from toolformer_ray.util.redact import HIDDEN, without_secrets
 
 
 def stored_settings(config: Config) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from toolformer_ray.config import Config
 from toolformer_ray.errors import UserError
-from toolformer_ray.redact import HIDDEN, hide, without_secrets
+from toolformer_ray.util.redact import HIDDEN, hide, without_secrets
 
 _REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
 

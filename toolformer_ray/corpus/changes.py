@@ -7,7 +7,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from toolformer_ray.config import Config, CorpusConfig
-from toolformer_ray.corpus.scan import Fingerprint, Scan
+from toolformer_ray.corpus.intake import Fingerprint, Scan
 from toolformer_ray.corpus.sources import Source
 from toolformer_ray.errors import UserError
 

@@ -9,7 +9,7 @@ from typing import IO, Any
 from toolformer_ray.config import CorpusConfig
 from toolformer_ray.corpus import rejections
 from toolformer_ray.corpus.columns import fold, text_columns, used_columns
-from toolformer_ray.corpus.decoding import LONGEST_LINE, bounded_lines, is_misread
+from toolformer_ray.corpus.streams import LONGEST_LINE, bounded_lines, is_misread
 from toolformer_ray.errors import UserError
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from toolformer_ray.config import CorpusConfig
-from toolformer_ray.corpus.formats import Records, format_of
+from toolformer_ray.corpus.file_formats import Records, format_of
 from toolformer_ray.errors import UserError, quote
 
 

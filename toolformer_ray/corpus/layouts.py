@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from urllib.parse import unquote
 
-from toolformer_ray.corpus.decoding import uncompressed
-from toolformer_ray.storage import Location
+from toolformer_ray.corpus.streams import uncompressed
+from toolformer_ray.util.storage import Location
 
 _ABOUT_THE_DATA = re.compile(
     r"(readme|licen[cs]e|notice|changelog)(\.md|\.txt)?|(dataset_infos?|manifest)\.json"

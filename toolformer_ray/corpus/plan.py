@@ -20,14 +20,14 @@ from toolformer_ray.config import Config, CorpusConfig
 from toolformer_ray.corpus.changes import check_settings, check_sources, plan_settings
 from toolformer_ray.corpus.columns import kept_columns
 from toolformer_ray.corpus.hub import HubDataset
+from toolformer_ray.corpus.intake import Fingerprint, Scan
 from toolformer_ray.corpus.rejections import check_rejected
 from toolformer_ray.corpus.rows import check_columns
-from toolformer_ray.corpus.scan import Fingerprint, Scan
 from toolformer_ray.corpus.sources import File, Source, find_sources
 from toolformer_ray.corpus.staging import PLAN, STAGING, read_group, stage
 from toolformer_ray.errors import RunError, UserError
-from toolformer_ray.records import Document, Rejection
-from toolformer_ray.storage import Location
+from toolformer_ray.text.records import Document, Rejection
+from toolformer_ray.util.storage import Location
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from toolformer_ray.config import CorpusConfig
 from toolformer_ray.errors import UserError
-from toolformer_ray.records import Rejection
+from toolformer_ray.text.records import Rejection
 
 MAX_CHARACTERS = 5_000_000
 

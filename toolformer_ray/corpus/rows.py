@@ -8,8 +8,8 @@ import xxhash
 
 from toolformer_ray.config import CorpusConfig
 from toolformer_ray.corpus import columns, rejections
-from toolformer_ray.corpus.dates import AmbiguousDate, check_date_format, date_in_url, parse_date
-from toolformer_ray.corpus.formats import Records
+from toolformer_ray.corpus.dating import AmbiguousDate, check_date_format, date_in_url, parse_date
+from toolformer_ray.corpus.file_formats import Records
 from toolformer_ray.corpus.sources import Source
 from toolformer_ray.errors import ToolformerError, UserError, nearest, quote
 

@@ -17,14 +17,14 @@ from toolformer_ray.config import Config, CorpusConfig
 from toolformer_ray.config.corpus import Format
 from toolformer_ray.corpus import layouts
 from toolformer_ray.corpus.columns import fold, text_columns
-from toolformer_ray.corpus.formats import Records, format_of, read_file
+from toolformer_ray.corpus.file_formats import Records, format_of, read_file
 from toolformer_ray.corpus.hub import HubDataset, choose_split, is_hub_name
 from toolformer_ray.corpus.staging import PLAN, STAGING
 from toolformer_ray.errors import UserError, quote
-from toolformer_ray.folders import EVALUATED, EXPORTED
-from toolformer_ray.redact import QUERY
-from toolformer_ray.storage import Location
-from toolformer_ray.taught import BEGUN, TAUGHT, WORK
+from toolformer_ray.infer.taught import BEGUN, TAUGHT, WORK
+from toolformer_ray.util.folders import EVALUATED, EXPORTED
+from toolformer_ray.util.redact import QUERY
+from toolformer_ray.util.storage import Location
 
 log = logging.getLogger(__name__)
 

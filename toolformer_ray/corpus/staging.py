@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from toolformer_ray.errors import UserError
-from toolformer_ray.storage import Location
+from toolformer_ray.util.storage import Location
 
 PLAN, STAGING = "shards/plan.json", "shards/input"  # in a run folder
 

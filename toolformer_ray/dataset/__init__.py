@@ -1,1 +1,1 @@
-"""The run folder: scored shards in, C* out."""
+"""What reads a finished run: verify, refilter, export and report."""

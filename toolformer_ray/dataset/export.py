@@ -11,18 +11,18 @@ from itertools import islice
 
 import pyarrow as pa
 
-from toolformer_ray.aside import OutputKind
-from toolformer_ray.dataset import formats
-from toolformer_ray.dataset.card import CARD, header, unfinished_card
-from toolformer_ray.dataset.examples import cut_documents
-from toolformer_ray.dataset.formats import PROMPT, Markers, Row, naming
-from toolformer_ray.dataset.manifest import Manifest, checksum, is_chains, read_intact_manifest, read_rows
-from toolformer_ray.dataset.pages import render
-from toolformer_ray.dataset.shards import parquet_writer
+from toolformer_ray.dataset import conversations as formats
+from toolformer_ray.dataset.conversations import PROMPT, Markers, Row, naming
+from toolformer_ray.dataset.token_rows import cut_documents
 from toolformer_ray.errors import UserError, quote
-from toolformer_ray.folders import EXPORTED, claimed, keep_copy
-from toolformer_ray.storage import Location
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.run.manifest import Manifest, checksum, is_chains, read_intact_manifest, read_rows
+from toolformer_ray.run.publishing.card import CARD, header, unfinished_card
+from toolformer_ray.run.publishing.rendering import render
+from toolformer_ray.run.shards import parquet_writer
+from toolformer_ray.text.tokens import Encoder
+from toolformer_ray.util.aside import OutputKind
+from toolformer_ray.util.folders import EXPORTED, claimed, keep_copy
+from toolformer_ray.util.storage import Location
 
 OPTIONS = {
     "messages": ("prompt",),

@@ -9,21 +9,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from toolformer_ray.annotate.rescore import rescore
-from toolformer_ray.calls import source_text
+from toolformer_ray.chains.pruning import trace_of
 from toolformer_ray.chains.scoring import Triple, score_steps
-from toolformer_ray.concurrency import run_to_end
 from toolformer_ray.config import Config
-from toolformer_ray.config.loading import config_from_json
+from toolformer_ray.config.job_file import config_from_json
 from toolformer_ray.config.variables import with_engine_variables
-from toolformer_ray.dataset.formats import Row
-from toolformer_ray.dataset.manifest import Manifest, is_chains
-from toolformer_ray.dataset.schema import CANDIDATE
-from toolformer_ray.dataset.steps import trace_of
+from toolformer_ray.dataset.conversations import Row
 from toolformer_ray.engines.choice import KINDS, open_engine
 from toolformer_ray.engines.models import check_model
 from toolformer_ray.errors import UserError
-from toolformer_ray.records import ScoredCall
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.run.manifest import Manifest, is_chains
+from toolformer_ray.run.schema import CANDIDATE
+from toolformer_ray.text.calls import source_text
+from toolformer_ray.text.records import ScoredCall
+from toolformer_ray.text.tokens import Encoder
+from toolformer_ray.util.concurrency import run_to_end
 
 FLOAT32_TOLERANCE = 0.01
 HALF_PRECISION_TOLERANCE = 0.25

@@ -8,19 +8,19 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
-from toolformer_ray.aside import FILES_AT_ONCE, files_in
-from toolformer_ray.cluster.note import PROGRESS
 from toolformer_ray.config import Config
-from toolformer_ray.config.loading import config_from_json
-from toolformer_ray.dataset.manifest import Manifest, checksum, read_manifest
-from toolformer_ray.dataset.publish import PUBLISHED, check_data_folder, keep_edited_card, write_published
-from toolformer_ray.dataset.scan import ScoredRun, require_record
-from toolformer_ray.dataset.selection import check_rules
-from toolformer_ray.dataset.shards import RECORD, write_record
+from toolformer_ray.config.job_file import config_from_json
 from toolformer_ray.errors import UserError
-from toolformer_ray.folders import REFILTERED, claimed
-from toolformer_ray.run_record import RunRecord, ToolRecord
-from toolformer_ray.storage import Location
+from toolformer_ray.run.heartbeat import PROGRESS
+from toolformer_ray.run.manifest import Manifest, checksum, read_manifest
+from toolformer_ray.run.publishing.publish import PUBLISHED, check_data_folder, keep_edited_card, write_published
+from toolformer_ray.run.publishing.scored import ScoredRun, require_record
+from toolformer_ray.run.publishing.selection import check_rules
+from toolformer_ray.run.record import RunRecord, ToolRecord
+from toolformer_ray.run.shards import RECORD, write_record
+from toolformer_ray.util.aside import FILES_AT_ONCE, files_in
+from toolformer_ray.util.folders import REFILTERED, claimed
+from toolformer_ray.util.storage import Location
 
 ALL_TOOLS = "*"
 

@@ -14,18 +14,18 @@ from typing import Any
 
 import pyarrow.fs as pafs
 
-from toolformer_ray.config.loading import config_from_json
-from toolformer_ray.dataset import reasons
-from toolformer_ray.dataset.call_view import CallView
-from toolformer_ray.dataset.combinations import Cells, Grid, Table
-from toolformer_ray.dataset.manifest import REPORT, is_chains, read_manifest
-from toolformer_ray.dataset.pages import render
-from toolformer_ray.dataset.scan import ScoredRun
+from toolformer_ray.annotate.call_view import CallView
+from toolformer_ray.chains.trace_view import TraceView
+from toolformer_ray.config.job_file import config_from_json
 from toolformer_ray.dataset.sliders import PAPER_THRESHOLDS, Slider, sliders_of
-from toolformer_ray.dataset.trace_view import TraceView
-from toolformer_ray.dataset.view import FATES, View
 from toolformer_ray.errors import UserError
-from toolformer_ray.storage import Location
+from toolformer_ray.run import reasons
+from toolformer_ray.run.manifest import REPORT, is_chains, read_manifest
+from toolformer_ray.run.publishing.combinations import Cells, Grid, Table
+from toolformer_ray.run.publishing.rendering import render
+from toolformer_ray.run.publishing.scored import ScoredRun
+from toolformer_ray.run.publishing.view import FATES, View
+from toolformer_ray.util.storage import Location
 
 # How the report of every release begins.
 _OPENING = re.compile(

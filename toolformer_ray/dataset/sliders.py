@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import accumulate
 
-from toolformer_ray.dataset.scan import WITHOUT_TEXT, ScoredRun
+from toolformer_ray.run.publishing.scored import WITHOUT_TEXT, ScoredRun
 
 PAPER_THRESHOLDS = (0.5, 1.0, 2.0)
 

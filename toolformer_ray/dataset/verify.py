@@ -8,16 +8,16 @@ from typing import Any
 
 import pyarrow as pa
 
-from toolformer_ray.calls import Call, parse_call, source_text
-from toolformer_ray.config.loading import config_from_json
-from toolformer_ray.dataset.card import CARD
-from toolformer_ray.dataset.manifest import Manifest, file_problem, is_chains, read_manifest, read_rows, unlisted_files
-from toolformer_ray.dataset.scan import JudgedShard, ScoredRun
-from toolformer_ray.dataset.selection import Sample, id_fraction, kept_calls
-from toolformer_ray.dataset.splits import row_fraction, split_of
-from toolformer_ray.dataset.tally import Tally
+from toolformer_ray.config.job_file import config_from_json
 from toolformer_ray.errors import ToolformerError, UserError
-from toolformer_ray.storage import Location
+from toolformer_ray.run.manifest import Manifest, file_problem, is_chains, read_manifest, read_rows, unlisted_files
+from toolformer_ray.run.publishing.card import CARD
+from toolformer_ray.run.publishing.scored import JudgedShard, ScoredRun
+from toolformer_ray.run.publishing.selection import Sample, id_fraction, kept_calls
+from toolformer_ray.run.publishing.splits import row_fraction, split_of
+from toolformer_ray.run.publishing.tally import Tally
+from toolformer_ray.text.calls import Call, parse_call, source_text
+from toolformer_ray.util.storage import Location
 
 LISTED_PROBLEMS = 50
 

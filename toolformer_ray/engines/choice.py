@@ -5,11 +5,11 @@ import importlib.util
 import inspect
 from dataclasses import replace
 
-from toolformer_ray import plugins
 from toolformer_ray.config import Config
 from toolformer_ray.config.engine import EngineConfig
 from toolformer_ray.engines.base import Engine
 from toolformer_ray.errors import SetupError, UserError, nearest
+from toolformer_ray.util import plugins
 
 KINDS = ("auto", "vllm", "torch")
 TORCH_OPTIONS = {"device": str, "batch_tokens": int, "cache_tokens": int}

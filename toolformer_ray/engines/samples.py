@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from toolformer_ray.engines.base import Continuation
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.text.tokens import Encoder
 
 
 @dataclass(frozen=True)

@@ -10,24 +10,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
-from toolformer_ray.aside import OutputKind
-from toolformer_ray.concurrency import run_to_end
 from toolformer_ray.config import Config
 from toolformer_ray.config.tools import ToolConfig
 from toolformer_ray.engines.limits import MAX_IDS
 from toolformer_ray.engines.models import check_model
 from toolformer_ray.errors import UserError
-from toolformer_ray.evals import results
+from toolformer_ray.evals import tables as results
 from toolformer_ray.evals.judge import Judge, Problems, Trial
 from toolformer_ray.evals.methods import check_method, default_tools, uses_tools
 from toolformer_ray.evals.perplexity import load_texts
-from toolformer_ray.evals.results import Row
+from toolformer_ray.evals.tables import Row
 from toolformer_ray.evals.tasks import PERPLEXITY, TASKS, check_task, load_items
-from toolformer_ray.folders import EVALUATED, claimed
 from toolformer_ray.infer.runtime import open_runtime, unloaded_runtime, with_taught_tools
-from toolformer_ray.storage import Location
-from toolformer_ray.taught import Taught, read_taught
+from toolformer_ray.infer.taught import Taught, read_taught
 from toolformer_ray.toolbox.call import iso_date
+from toolformer_ray.util.aside import OutputKind
+from toolformer_ray.util.concurrency import run_to_end
+from toolformer_ray.util.folders import EVALUATED, claimed
+from toolformer_ray.util.storage import Location
 
 log = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from toolformer_ray.corpus.decoding import json_records, uncompressed
-from toolformer_ray.corpus.decoding import read_text as read_text
+from toolformer_ray.corpus.streams import json_records, uncompressed
+from toolformer_ray.corpus.streams import read_text as read_text
 from toolformer_ray.errors import UserError
 
 

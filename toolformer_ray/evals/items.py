@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from toolformer_ray.calls import Call
+from toolformer_ray.text.calls import Call
 
 
 @dataclass(frozen=True, slots=True)

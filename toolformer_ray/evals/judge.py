@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import IO
 
-from toolformer_ray.concurrency import map_in_flight
 from toolformer_ray.config import Config
-from toolformer_ray.evals import results
+from toolformer_ray.evals import tables as results
 from toolformer_ray.evals.items import Item, Prediction
 from toolformer_ray.evals.methods import Solver, solver_for
 from toolformer_ray.evals.perplexity import perplexity
 from toolformer_ray.evals.published import Variant, published
-from toolformer_ray.evals.results import Row
+from toolformer_ray.evals.tables import Row
 from toolformer_ray.evals.tasks import PERPLEXITY, TASKS
 from toolformer_ray.infer.runtime import Runtime, in_flight
-from toolformer_ray.taught import Taught
+from toolformer_ray.infer.taught import Taught
+from toolformer_ray.util.concurrency import map_in_flight
 
 log = logging.getLogger(__name__)
 

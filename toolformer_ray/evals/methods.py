@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
-from toolformer_ray.answers import normalized
 from toolformer_ray.chains.demonstrations import Demonstration, built_in, claim_question, parse_demonstration
 from toolformer_ray.chains.dialects import TextDialect
 from toolformer_ray.chains.loop import Loop, Trace, loop_for
+from toolformer_ray.chains.traces import ANSWER, QUESTION, Step, render
 from toolformer_ray.config import Config
 from toolformer_ray.config.chains import ChainsConfig
 from toolformer_ray.engines.base import derive_seed
@@ -16,11 +16,11 @@ from toolformer_ray.errors import UserError, nearest
 from toolformer_ray.evals.items import Item, Prediction
 from toolformer_ray.evals.metrics import without_calls
 from toolformer_ray.evals.tasks import Task
-from toolformer_ray.funnel import Drop
 from toolformer_ray.infer.decoding import Decoder
 from toolformer_ray.infer.runtime import Runtime
-from toolformer_ray.taught import Taught
-from toolformer_ray.traces import ANSWER, QUESTION, Step, render
+from toolformer_ray.infer.taught import Taught
+from toolformer_ray.run.funnel import Drop
+from toolformer_ray.text.answers import normalized
 
 METHODS = ("toolformer", "direct", "cot", "cot-sc", "act", "react", "react-cot-sc", "cot-sc-react", "pal")
 VOTERS = 21  # ReAct's

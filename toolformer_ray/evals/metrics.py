@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from fractions import Fraction
 
-from toolformer_ray.answers import terms
-from toolformer_ray.calls import CALL
+from toolformer_ray.text.answers import terms
+from toolformer_ray.text.calls import CALL
 from toolformer_ray.text.numbers import Number, read_numbers
 
 _CUT_CALL = re.compile(r"\[\w+\([^\]\n]*")

@@ -3,11 +3,11 @@
 import math
 from pathlib import Path
 
-from toolformer_ray.concurrency import map_in_flight
 from toolformer_ray.errors import RunError, UserError
 from toolformer_ray.evals.files import files_of, read_json, read_text, stem
 from toolformer_ray.evals.tasks import PERPLEXITY, reading
 from toolformer_ray.infer.runtime import Runtime
+from toolformer_ray.util.concurrency import map_in_flight
 
 PIECE_TOKENS = 1024  # the length that the paper trains on
 

@@ -9,11 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from toolformer_ray.answers import exact_match
 from toolformer_ray.errors import UserError, nearest
-from toolformer_ray.evals import metrics, readers
+from toolformer_ray.evals import benchmarks as readers
+from toolformer_ray.evals import metrics
 from toolformer_ray.evals.files import files_of
 from toolformer_ray.evals.items import Item
+from toolformer_ray.text.answers import exact_match
 
 PERPLEXITY = "perplexity"
 

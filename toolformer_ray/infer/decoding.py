@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
-from toolformer_ray.calls import CALL_STOPS, MARKER, NAME, Call, written_call
 from toolformer_ray.config.decoding import DecodingConfig
 from toolformer_ray.engines.base import Continuation, ending_logprob
 from toolformer_ray.infer.runtime import Runtime
+from toolformer_ray.text.calls import CALL_STOPS, MARKER, NAME, Call, written_call
 
 _LONG_NAME = "WikiSearch"  # a tool that is switched off must be recognised too
 _LONGEST_RUN = 16  # runs double up to this, so at most about half of what is decoded is thrown away

@@ -7,15 +7,15 @@ from functools import partial
 from typing import Any
 
 from toolformer_ray.chains.loop import OCCURRENCE, PAGE, Loop, loop_for
-from toolformer_ray.concurrency import map_in_flight, run_to_end
+from toolformer_ray.chains.traces import render
 from toolformer_ray.config import Config
 from toolformer_ray.engines.models import check_model
 from toolformer_ray.errors import UserError
 from toolformer_ray.infer.decoding import Decoder, Generation
 from toolformer_ray.infer.runtime import in_flight, open_runtime, with_taught_tools
-from toolformer_ray.taught import read_taught
+from toolformer_ray.infer.taught import read_taught
 from toolformer_ray.toolbox.call import iso_date
-from toolformer_ray.traces import render
+from toolformer_ray.util.concurrency import map_in_flight, run_to_end
 
 
 def generate(

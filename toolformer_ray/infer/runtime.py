@@ -14,12 +14,12 @@ from toolformer_ray.engines.base import Engine
 from toolformer_ray.engines.choice import open_engine
 from toolformer_ray.engines.models import model_context
 from toolformer_ray.errors import UserError
-from toolformer_ray.run_record import METHOD_VERSION
-from toolformer_ray.taught import Taught
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.infer.taught import Taught
+from toolformer_ray.run.record import METHOD_VERSION
+from toolformer_ray.text.tokens import Encoder
 from toolformer_ray.toolbox.loading import load_tool, load_tools
 from toolformer_ray.toolbox.outcome import Executor, Outcome, Request
-from toolformer_ray.toolspec import Tool
+from toolformer_ray.toolbox.toolspec import Tool
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def with_taught_tools(config: Config, taught: Taught) -> Config:
 @asynccontextmanager
 async def open_runtime(config: Config, *, strict: bool = False) -> AsyncIterator[Runtime]:
     """The tools start first, since they fail sooner."""
-    from toolformer_ray.cluster.hosted import hosted_tools
+    from toolformer_ray.toolbox.hosting.in_process import hosted_tools
 
     tools = load_tools(config) if config.tools else {}
     async with hosted_tools(config, tools, strict=strict) as executor:

@@ -1,1 +1,1 @@
-"""Text as data: the values that it states."""
+"""Documents, windows, tokens, call syntax, and the values that a text states."""

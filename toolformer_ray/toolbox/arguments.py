@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from toolformer_ray.calls import is_valid_input, safe_result
+from toolformer_ray.text.calls import is_valid_input, safe_result
 from toolformer_ray.toolbox.schemas import Schema, schema_of
 
 MAX_INPUT_CHARS = 4000

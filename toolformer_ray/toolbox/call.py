@@ -6,15 +6,15 @@ import os
 import re
 from dataclasses import replace
 
-from toolformer_ray.calls import parse_call
-from toolformer_ray.concurrency import run_to_end
 from toolformer_ray.config import Config
 from toolformer_ray.config.tools import ToolConfig
 from toolformer_ray.errors import RunError, UserError, nearest
-from toolformer_ray.funnel import Drop
+from toolformer_ray.run.funnel import Drop
+from toolformer_ray.text.calls import parse_call
 from toolformer_ray.toolbox.loading import installed_tools, load_tool
 from toolformer_ray.toolbox.outcome import Outcome, Request
-from toolformer_ray.toolspec import Tool
+from toolformer_ray.toolbox.toolspec import Tool
+from toolformer_ray.util.concurrency import run_to_end
 
 log = logging.getLogger(__name__)
 
@@ -51,8 +51,8 @@ def call(
 
 async def _run(config: Config, key: str, tool: Tool, request: Request) -> Outcome:
     """In a process of its own, so that the time-out holds whatever the tool does."""
-    from toolformer_ray.cluster.spec import JobSpec, ToolSpec
-    from toolformer_ray.cluster.tool_process import ToolDied, ToolProcess
+    from toolformer_ray.cluster.messages import JobSpec, ToolSpec
+    from toolformer_ray.toolbox.hosting.process import ToolDied, ToolProcess
 
     process = ToolProcess(JobSpec(config), ToolSpec(key, tool.name, config.tools.get(key, ToolConfig()).pool))
     try:
@@ -68,7 +68,7 @@ async def _run(config: Config, key: str, tool: Tool, request: Request) -> Outcom
 def _read_config(file: str | os.PathLike[str] | None) -> Config:
     if file is None:
         return Config(tools={})
-    from toolformer_ray.config.loading import load_config  # building its validator is a third of a call's time
+    from toolformer_ray.config.job_file import load_config  # building its validator is a third of a call's time
 
     return load_config(file)
 

@@ -13,7 +13,7 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from toolformer_ray.errors import UserError
 from toolformer_ray.toolbox.arguments import InvalidArguments
-from toolformer_ray.toolspec import Arguments, ToolFunction
+from toolformer_ray.toolbox.toolspec import Arguments, ToolFunction
 
 
 def parameters_of(function: Callable[..., Any], skip: Collection[str] = ()) -> Mapping[str, Any]:

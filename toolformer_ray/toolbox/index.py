@@ -11,7 +11,7 @@ from toolformer_ray.corpus.rejections import RejectionTally, check_rejected
 from toolformer_ray.corpus.rows import check_columns, read_rows
 from toolformer_ray.corpus.sources import Source, find_sources
 from toolformer_ray.errors import UserError
-from toolformer_ray.records import Rejection
+from toolformer_ray.text.records import Rejection
 from toolformer_tools.lucene import Passage, require_search, write_index
 
 logger = logging.getLogger(__name__)

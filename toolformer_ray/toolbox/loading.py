@@ -5,17 +5,17 @@ from dataclasses import asdict, fields, replace
 from importlib.metadata import entry_points
 from typing import Any
 
-from toolformer_ray.calls import CALL, NAME
 from toolformer_ray.config import Config
 from toolformer_ray.config.free_form import private_values
 from toolformer_ray.config.tools import ToolConfig
 from toolformer_ray.config.variables import filled
 from toolformer_ray.errors import ToolformerError, UserError, nearest, quote
-from toolformer_ray.plugins import ENTRY_POINT_GROUP, load_object
-from toolformer_ray.redact import hide
-from toolformer_ray.run_record import ToolRecord
+from toolformer_ray.run.record import ToolRecord
+from toolformer_ray.text.calls import CALL, NAME
 from toolformer_ray.toolbox.arguments import InvalidArguments, parse_arguments
-from toolformer_ray.toolspec import Settings, Tool
+from toolformer_ray.toolbox.toolspec import Settings, Tool
+from toolformer_ray.util.plugins import ENTRY_POINT_GROUP, load_object
+from toolformer_ray.util.redact import hide
 
 
 def installed_tools() -> list[str]:
@@ -72,7 +72,7 @@ def _define(config: Config, key: str, entry: ToolConfig) -> Tool:
     if entry.mcp:
         if entry.source or entry.options:
             raise UserError(f"tools.{key} has `mcp`, so it can have neither `source` nor `options`; remove them")
-        from toolformer_ray.toolbox.mcp_tool import mcp_tool
+        from toolformer_ray.toolbox.mcp.adapter import mcp_tool
 
         command, url = (filled(getattr(entry.mcp, name), f"tools.{key}.mcp.{name}") for name in ("command", "url"))
         return mcp_tool(key, replace(entry.mcp, command=command, url=url))

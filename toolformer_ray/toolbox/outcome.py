@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from toolformer_ray.funnel import Drop
-from toolformer_ray.toolspec import Cited
+from toolformer_ray.run.funnel import Drop
+from toolformer_ray.toolbox.toolspec import Cited
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from typing import Self
 
-from toolformer_ray.calls import CALL, Call, safe_result
 from toolformer_ray.errors import SetupError, ToolformerError, quote
-from toolformer_ray.funnel import Drop
+from toolformer_ray.run.funnel import Drop
+from toolformer_ray.text.calls import CALL, Call, safe_result
 from toolformer_ray.toolbox.arguments import InvalidArguments, parse_arguments
 from toolformer_ray.toolbox.outcome import Outcome, Request
-from toolformer_ray.toolbox.results import result_text
-from toolformer_ray.toolspec import Arguments, Cited, Tool
+from toolformer_ray.toolbox.returns import result_text
+from toolformer_ray.toolbox.toolspec import Arguments, Cited, Tool
 
 _MOST_DECLINED = 20  # in a row, by a tool that no call may be spent on to see whether it works
 

@@ -7,13 +7,13 @@ from itertools import islice
 import pyarrow as pa
 
 from toolformer_ray.config.finetune import FinetuneConfig
-from toolformer_ray.dataset.examples import Example, cut_documents
-from toolformer_ray.dataset.formats import Row
-from toolformer_ray.dataset.manifest import Manifest, read_rows
-from toolformer_ray.dataset.splits import row_fraction
+from toolformer_ray.dataset.conversations import Row
+from toolformer_ray.dataset.token_rows import Example, cut_documents
 from toolformer_ray.errors import UserError
-from toolformer_ray.storage import Location
-from toolformer_ray.tokens import Encoder
+from toolformer_ray.run.manifest import Manifest, read_rows
+from toolformer_ray.run.publishing.splits import row_fraction
+from toolformer_ray.text.tokens import Encoder
+from toolformer_ray.util.storage import Location
 
 MAX_VALIDATION_DOCUMENTS = 1000  # the paper's
 VALIDATION_SHARE = 0.02  # of a C* with no validation split

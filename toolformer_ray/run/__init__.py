@@ -1,0 +1,1 @@
+"""The run folder, whichever kind of job fills it."""

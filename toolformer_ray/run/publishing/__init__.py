@@ -1,0 +1,1 @@
+"""From scored shards to C*, its card and its manifest."""

@@ -1,0 +1,102 @@
+"""Guards for the folder that a command writes to. Each command takes a new or empty one, or one of its own."""
+
+import fcntl
+import hashlib
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from toolformer_ray.errors import UserError, quote
+from toolformer_ray.util.aside import OutputKind, built_aside, complete_moves
+from toolformer_ray.util.storage import Location
+
+log = logging.getLogger(__name__)
+
+REFILTERED, EXPORTED, EVALUATED = ".refiltered", ".exported", ".evaluated"
+
+
+def _real(location: Location) -> tuple[str, str]:
+    return (
+        location.fs.type_name,
+        f"{os.path.realpath(location.path) if location.is_local else location.path.rstrip('/')}/",
+    )
+
+
+def _overlaps(out: Location, source: Location) -> bool:
+    (out_kind, out_path), (source_kind, source_path) = _real(out), _real(source)
+    inside = out_path.startswith((f"{source_path}data/", f"{source_path}shards/"))
+    return out_kind == source_kind and (out_path == source_path or inside)
+
+
+@contextmanager
+def claimed(out: Location, source: Location | None, kind: OutputKind, marker: str, content: str) -> Iterator[Location]:
+    """`built_aside`, for a new or empty folder, or one whose marker says that the same kind of command made it."""
+    if source and _overlaps(out, source):
+        raise UserError(f"--out {out} would write over the run that is being read; choose a new folder")
+    if out.info().is_file:
+        raise UserError(f"--out {out} is a file; choose a new folder")
+    with ExitStack() as stack:
+        try:
+            complete_moves(out, kind)
+            ours = (out / marker).exists() and (out / marker).read_bytes() == content.encode()
+            if not ours and any(not info.base_name.startswith(kind.prefix) for info in out.children()):
+                raise UserError(f"--out {out} already holds other files; choose a new or empty folder")
+            aside = stack.enter_context(built_aside(out, kind))
+            (aside / marker).write_bytes(content.encode())
+        except OSError as error:
+            raise UserError(f"cannot write to --out {out} ({quote(error)}); choose another folder") from None
+        yield aside
+
+
+def keep_copy(out: Location, name: str) -> None:
+    """Of a file that the user has written or edited, and whose name an output is about to take."""
+    data = (out / name).read_bytes()
+    stem, suffix = os.path.splitext(name)
+    copy = out / f"{stem}-before-{hashlib.sha256(data).hexdigest()[:8]}{suffix}"
+    copy.write_bytes(data)
+    log.warning("%s is written anew; the one that was there is now %s", name, copy)
+
+
+def check_job_folder(out: Location, work: str, markers: tuple[str, ...], what: str) -> None:
+    """That it will outlive the job, and is empty or holds one of `markers`. A job first writes under `work`."""
+    if out.info().is_file:
+        raise UserError(f"{out} is a file; give --out a new or empty folder")
+    if out.is_local and "/runtime_resources/working_dir_files/" in out.path:
+        raise UserError(
+            f"{out} is inside the job's working_dir, which Ray deletes when the job ends; "
+            "give --out an absolute path that every node sees, or a URI"
+        )
+    names = visible(out)
+    if names == [work] and not visible(out / work):  # a job died before its first write
+        return
+    if names and not any((out / marker).exists() for marker in markers):
+        raise UserError(f"{out} holds {names[0]} and is no {what}; give --out a new or empty folder")
+
+
+@contextmanager
+def locked(run: Location) -> Iterator[None]:
+    """A second driver waits its turn. The kernel holds the lock, so a dead driver's is gone.
+
+    Where there are no locks two drivers waste work and spoil nothing: a shard is written whole, and only once.
+    """
+    if not run.is_local:
+        yield
+        return
+    os.makedirs(run.path, exist_ok=True)
+    descriptor = os.open(run.path, os.O_RDONLY)
+    try:
+        with suppress(OSError):
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                log.warning("waiting for the other driver that is working on %s", run)
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def visible(folder: Location) -> list[str]:
+    names = (info.base_name for info in folder.children())
+    return sorted(name for name in names if not name.startswith(".") and name != "lost+found")
