@@ -9,10 +9,11 @@ it those that it has made lately.
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from benchmarks.harness import Bench, Found
 from toolformer_ray.annotate.candidates import Candidate
-from toolformer_ray.annotate.execution import execute
+from toolformer_ray.annotate.execution import Calls
 from toolformer_ray.annotate.prompts import Prompt
 from toolformer_ray.annotate.propose.sampling import marker_probabilities, sample_inputs, seed_for, top_positions
 from toolformer_ray.annotate.sequences import Tokenized
@@ -53,7 +54,9 @@ class Baseline:
         offsets = top_positions(probabilities, settings)
         sampled = await asyncio.gather(*(self._sample(tokens, offset) for offset in offsets))
         written = [Candidate(offset, each) for offset, inputs in zip(offsets, sampled, strict=True) for each in inputs]
-        return await execute(self.bench.executor, self.tool, tokens, written, Funnel())
+        calls = Calls(self.bench.executor, self.tool, tokens.window, Funnel())
+        outcomes = await asyncio.gather(*(calls.outcome(each.input) for each in written))
+        return [replace(each, result=made.result) for each, made in zip(written, outcomes, strict=True) if made.result]
 
     async def _sample(self, tokens: Tokenized, offset: int) -> list[str]:
         config, tool = self.bench.config, self.tool

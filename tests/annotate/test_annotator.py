@@ -1,19 +1,26 @@
 import asyncio
 import math
+import pickle
 from dataclasses import replace
 
 import pytest
 
 from tests.annotate.running import annotate, lookup_tool
+from tests.support.executor import LocalExecutor
 from tests.support.fakes import FakeEngine, sums_corpus, tiny_model
 from tests.support.tokenizer_styles import STYLES, styled_encoder
 from toolformer_ray import Document, Proposal, Settings, UserError, Window
+from toolformer_ray.annotate.annotator import Annotator
+from toolformer_ray.annotate.candidates import Candidate
 from toolformer_ray.annotate.model import Model
 from toolformer_ray.annotate.prompts import Prompt, few_shot_text
+from toolformer_ray.annotate.propose.proposers import default_proposers
 from toolformer_ray.annotate.propose.sampling import marker_probabilities, top_positions
+from toolformer_ray.annotate.scan import Lead, Scanner
 from toolformer_ray.annotate.sequences import Tokenized
 from toolformer_ray.config import Config, MethodConfig
 from toolformer_ray.engines.base import ending_logprob
+from toolformer_ray.run.record import ShardStats
 from toolformer_ray.text.tokens import Encoder
 from toolformer_tools.calculator import calculator
 from toolformer_tools.calendar import calendar
@@ -205,3 +212,30 @@ def test_the_top_positions_are_exact_for_a_marker_of_several_tokens(style):
     }
     found = asyncio.run(marker_probabilities(model, prompt, tokens, tokens.positions, settings))
     assert top_positions(found, settings) == top_positions(exact, settings)
+
+
+def test_a_new_proposer_meets_the_same_guards_and_the_same_filter(engine):
+    class EveryWord:
+        needs_model = False
+
+        async def propose(self, trial):
+            return [Proposal(APPLES, word) for word in trial.window.text.split()]
+
+    tool, stats = lookup_tool({"depot": "apples", "market": "apples"}), ShardStats()
+    annotator = Annotator(Config(), [tool], engine.encoder, engine, LocalExecutor([tool]), lambda *_: [EveryWord()])
+    calls = asyncio.run(annotator.annotate(Document("d", TEXT), stats))
+    assert calls == annotate(Config(), [proposing({"depot": "apples"}, (APPLES, "depot"))], engine, TEXT)[0] != []
+    assert +stats.funnels["Lookup"].dropped == {"look_ahead": 3, "no_result": 5}
+
+
+def test_the_scan_needs_no_model_and_gives_plain_data(encoder):
+    tool = proposing({"depot": "apples"}, (APPLES, "depot"), (APPLES, "sent"), (MARKET, None))
+    scanner = Scanner(Config(), [tool], encoder, LocalExecutor([tool]), default_proposers)
+    live = asyncio.run(scanner.scan(document := Document("d", TEXT), ShardStats()))
+    lead = Lead([Candidate(APPLES, "depot", "apples")], [MARKET])
+    assert pickle.loads(pickle.dumps(live)) == [(Window(document, 0, len(TEXT), 0), {"Lookup": lead})]
+
+
+def test_a_tool_with_side_effects_runs_for_each_place(engine):
+    tool = proposing({"depot": "apples"}, (APPLES, "depot"), (MARKET, "depot"), read_only=False)
+    assert annotate(Config(), [tool], engine, TEXT)[1]["Lookup"].executed == 2

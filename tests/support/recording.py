@@ -1,6 +1,7 @@
 """Engine requests as JSON Lines: recorded from a real run, or made up in the shapes that a run has.
 
-To record, give a one-worker job `engine: {kind: tests/support/recording.py:record, options: {file: /abs/requests.jsonl}}`.
+To record, give a one-worker job
+`engine: {kind: tests/support/recording.py:record, options: {file: /abs/requests.jsonl}}`.
 """
 
 import json

@@ -8,8 +8,7 @@ import pytest
 
 from tests.tools.support import build_index, results
 from toolformer_ray import Cited, Document, Window, tool
-from toolformer_ray.annotate.candidates import Candidate
-from toolformer_ray.annotate.execution import execute
+from toolformer_ray.annotate.execution import Calls
 from toolformer_ray.run.funnel import Funnel
 from toolformer_ray.toolbox.running import OpenTool
 from toolformer_tools.qa import qa
@@ -29,14 +28,18 @@ def index(tmp_path_factory):
 
 def annotated(tool, input, text):
     """The results of a call in the document's first window, and the funnel."""
-    tokens, funnel = SimpleNamespace(window=Window(Document("d", text), 0, 20, 0)), Funnel()
+    window, funnel = Window(Document("d", text), 0, 20, 0), Funnel()
     with OpenTool(tool) as opened:
 
         async def run(name, request):
             return pickle.loads(pickle.dumps(opened.run([request])[0]))
 
-        answered = asyncio.run(execute(SimpleNamespace(execute=run), tool, tokens, [Candidate(0, input)], funnel))
-    return [each.result for each in answered], funnel
+        async def outcome():
+            return await Calls(SimpleNamespace(execute=run), tool, window, funnel).outcome(input)
+
+        made = asyncio.run(outcome())
+    funnel.dropped.update(filter(None, [made.drop]))
+    return [made.result] if made.result else [], funnel
 
 
 def test_a_call_that_only_the_document_answers_has_no_result(index):

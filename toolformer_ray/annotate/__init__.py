@@ -1,8 +1,8 @@
-"""The paper's section 2. `annotator` cuts a document into windows, and `trial` takes a tool through each step:
+"""The paper's section 2. A `trial` takes one tool through its steps on one window:
 
-- Sampling API calls: `prompts` and `sampling`, or a tool's own proposals.
+- Sampling API calls: `propose/`.
 - Executing API calls: `execution`.
 - Filtering API calls: `losses` and `filtering`.
 
-`guided` adds guards between them: `prose`, `repeats`, `choose`, and the tool's own from `toolformer_ray.text.evidence`.
+`guided` adds `guards/` between them. `scan` does all that needs no model, and `annotator` does the rest.
 """

@@ -1,118 +1,81 @@
-"""A document in, its scored calls out: window, propose, execute, score."""
+"""A document in, its scored calls out: the scan, and then the model's part in each window that is still live."""
 
-import asyncio
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
+from functools import partial
 
+from toolformer_ray.annotate.filtering import score
+from toolformer_ray.annotate.guards.odds import choose
 from toolformer_ray.annotate.guards.prose import Prose
-from toolformer_ray.annotate.losses import losses
+from toolformer_ray.annotate.judge import Judge, NoCallPass
 from toolformer_ray.annotate.model import Model
 from toolformer_ray.annotate.prompts import Prompt
+from toolformer_ray.annotate.propose.proposers import Proposers, default_proposers
+from toolformer_ray.annotate.propose.sampling import FewShot
+from toolformer_ray.annotate.scan import Live, Scanner
 from toolformer_ray.annotate.sequences import Tokenized
 from toolformer_ray.annotate.trial import Trial
 from toolformer_ray.config import Config
 from toolformer_ray.engines.base import Engine
 from toolformer_ray.errors import UserError
-from toolformer_ray.run.funnel import Funnel
 from toolformer_ray.run.record import ShardStats
-from toolformer_ray.text.records import Document, Proposal, ScoredCall, Window
+from toolformer_ray.text.records import Document, ScoredCall
 from toolformer_ray.text.tokens import Encoder
-from toolformer_ray.text.windows import cut_windows
 from toolformer_ray.toolbox.outcome import Executor
 from toolformer_ray.toolbox.toolspec import Tool
-
-Attempt = tuple[Tool, list[Proposal] | None]
-"""A tool to try on a window, with its proposals, or None where the model is to choose the positions."""
+from toolformer_ray.util.concurrency import Throttle, together
 
 
 class Annotator:
     def __init__(
-        self, config: Config, tools: Sequence[Tool], encoder: Encoder, engine: Engine, executor: Executor
+        self,
+        config: Config,
+        tools: Sequence[Tool],
+        encoder: Encoder,
+        engine: Engine,
+        executor: Executor,
+        proposers: Proposers = default_proposers,
     ) -> None:
-        self._config, self._tools, self._executor = config, tools, executor
-        self._model = Model(encoder, engine)
+        self._config, self._executor, self._model = config, executor, Model(encoder, engine)
+        self._scanner = Scanner(config, tools, encoder, executor, proposers)
         self._prompts = {tool.name: Prompt(tool, config.recipe, self._model) for tool in tools}
-        self._scanning = asyncio.Lock()
-        self._slots = asyncio.Semaphore(config.method.windows_in_flight)
+        self._throttle = Throttle(config.method.windows_in_flight)
         self._check_lengths()
 
     async def annotate(
         self, document: Document, stats: ShardStats, tools: Collection[str] | None = None
     ) -> list[ScoredCall]:
         """The candidates that got all three losses, in the text's order. Counts go to `stats`."""
-        able = []
-        for tool in self._tools:
-            if tools is None or tool.name in tools:
-                funnel = stats.funnels.setdefault(tool.name, Funnel())
-                if all(document.get(name) is not None for name in tool.fields):
-                    funnel.documents += 1
-                    able.append(tool)
-        if not able:
-            return []
-
-        prose = Prose(document.text)
-        tasks: list[asyncio.Task[list[ScoredCall]]] = []
-        try:
-            # One document is scanned at a time, and only as fast as the engine takes its windows.
-            async with self._scanning:
-                for window in self._windows(document, stats):
-                    if attempts := list(self._attempts(window, able, stats)):
-                        await self._slots.acquire()
-                        tasks.append(asyncio.create_task(self._annotate_window(window, attempts, prose, stats)))
-                        tasks[-1].add_done_callback(lambda _: self._slots.release())
-                    await asyncio.sleep(0)  # a long scan must not hold up the engine's answers
-            scored = [call for calls in await asyncio.gather(*tasks) for call in calls]
-        finally:
-            for task in tasks:
-                task.cancel()
+        live = await self._scanner.scan(document, stats, tools)
+        scored = await self._throttle.flat_map(partial(self._score_window, Prose(document.text), stats), live)
         return sorted(scored, key=lambda call: (call.offset, call.tool, call.input))
 
-    def _windows(self, document: Document, stats: ShardStats) -> Iterator[Window]:
-        config = self._config
-        for cut in cut_windows(document, self._model.encoder, config.method.window_tokens, config.context_tokens):
-            if isinstance(cut, Window):
-                yield cut
-            else:
-                stats.uncut_characters += cut
+    async def _score_window(self, prose: Prose, stats: ShardStats, live: Live) -> list[ScoredCall]:
+        (window, leads), model = live, self._model
+        tokens = Tokenized(window, model.encoder, self._config.weights)
+        no_call = NoCallPass(model, tokens, leads)
 
-    def _attempts(self, window: Window, tools: Sequence[Tool], stats: ShardStats) -> Iterator[Attempt]:
-        """What the text alone decides. A window that no tool wants never reaches the model."""
-        paper = self._config.recipe == "paper"
-        for tool in tools:
-            if paper and tool.heuristic and not tool.heuristic(window):
-                continue
-            stats.funnels[tool.name].windows += 1
-            if paper or tool.propose is None:
-                yield tool, None
-            elif proposals := list(tool.propose(window)):
-                yield tool, proposals
+        async def finish(name: str) -> list[ScoredCall]:
+            judge, lead, funnel = Judge(model, self._prompts[name], no_call), leads[name], stats.funnels[name]
+            trial = Trial(self._config, self._executor, judge.prompt.tool, tokens, prose, funnel, judge, lead.unwritten)
+            candidates = await choose(trial, judge, lead.candidates)
+            no_call.wanted.update(each.offset for each in candidates)
+            late = [each for each in self._scanner.proposers[name] if each.needs_model]
+            for proposer in late or [FewShot(chooses_positions=False)]:
+                candidates += await choose(trial, judge, await trial.admit(await proposer.propose(trial)))
+            hopeful = await judge.hopeful([each.offset for each in candidates], funnel.dropped)
+            candidates = [each for each in candidates if each.offset in hopeful]
+            return await score(model, trial.tool, tokens, candidates, no_call.losses, funnel)
 
-    async def _annotate_window(
-        self, window: Window, attempts: list[Attempt], prose: Prose, stats: ShardStats
-    ) -> list[ScoredCall]:
-        config, model = self._config, self._model
-        tokens = Tokenized(window, model.encoder, config.weights)
-        trials = [
-            Trial(
-                config, model, self._executor, tool, self._prompts[tool.name], tokens, prose, stats.funnels[tool.name]
-            )
-            for tool, _ in attempts
-        ]
-        begun = await asyncio.gather(*(t.begin(proposals) for t, (_, proposals) in zip(trials, attempts, strict=True)))
-        if not (offsets := {offset for each in begun for offset in each.offsets}):
-            return []
-        none = await losses(model, model.encoder.sequence(""), tokens, offsets)
-        scored = await asyncio.gather(*(trial.finish(each, none) for trial, each in zip(trials, begun, strict=True)))
-        return [call for calls in scored for call in calls]
+        return [call for calls in await together(map(finish, leads)) for call in calls]
 
     def _check_lengths(self) -> None:
         config = self._config
         window = config.method.window_tokens + config.context_tokens + 8  # with a marker, and the cue of `paper`
-        for tool in self._tools:
-            prompt = self._prompts[tool.name]
+        for name, prompt in self._prompts.items():
             copies = 2 if config.recipe == "paper" else 1
-            needed = len(prompt.few_shot) + copies * window + len(prompt.name) + tool.settings.max_call_tokens
+            needed = len(prompt.few_shot) + copies * window + len(prompt.name) + prompt.tool.settings.max_call_tokens
             if not self._model.fits(needed):
                 raise UserError(
-                    f"{tool.name}'s prompt and a window need {needed} tokens, and the model's context holds "
+                    f"{name}'s prompt and a window need {needed} tokens, and the model's context holds "
                     f"{self._model.engine.context_length}; lower method.window_tokens or shorten the demonstrations"
                 )

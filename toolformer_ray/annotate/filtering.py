@@ -1,7 +1,7 @@
 """Filtering API calls: the loss with the result, with an empty one, and with no call.
 
-A shard stores all three. The cut at tau_f is made when it is published (`run/publishing/selection.py`), so that `refilter` can
-move it.
+A shard stores all three. The cut at tau_f is made when it is published (`run/publishing/selection.py`), so that
+`refilter` can move it.
 """
 
 import asyncio

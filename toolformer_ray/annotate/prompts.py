@@ -29,7 +29,7 @@ class Prompt:
     """One tool's prompt, as ids."""
 
     def __init__(self, tool: Tool, recipe: Recipe, model: Model) -> None:
-        encode = model.encoder.encode
+        self.tool, encode = tool, model.encoder.encode
         self.few_shot = model.encoder.sequence(few_shot_text(tool, recipe))
         self._output_cue = encode("\nOutput:") if recipe == "paper" else None
 

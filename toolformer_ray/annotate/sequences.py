@@ -7,7 +7,7 @@ from functools import cached_property
 from toolformer_ray.config.method import Weights
 from toolformer_ray.text.evidence import MAX_WEIGHTED_TOKENS
 from toolformer_ray.text.records import Window
-from toolformer_ray.text.tokens import Encoder
+from toolformer_ray.text.tokens import Encoded, Encoder
 
 WEIGHTS = tuple(weight / 15 for weight in (5, 4, 3, 2, 1))
 
@@ -20,8 +20,16 @@ class Tokenized:
     def __init__(self, window: Window, encoder: Encoder, weights: Weights) -> None:
         self.window = window
         self._text = " " + window.text
-        self._kind = weights
-        self.ids, self._spans = encoder.encode_with_offsets(self._text)
+        self._encoder, self._kind = encoder, weights
+
+    @cached_property
+    def _encoded(self) -> Encoded:
+        """Most windows have no proposal, and never need it."""
+        return self._encoder.encode_with_offsets(self._text)
+
+    @property
+    def ids(self) -> list[int]:
+        return self._encoded[0]
 
     @cached_property
     def positions(self) -> dict[int, int]:
@@ -29,7 +37,7 @@ class Tokenized:
         text, shift = self._text, self.window.start - 1
         first = max(1, self.window.calls_from - shift)
         found: dict[int, int] = {}
-        for index, (start, _) in enumerate(self._spans):
+        for index, (start, _) in enumerate(self._encoded[1]):
             if start >= first and text[start] == " " and not text[start + 1].isspace():
                 found.setdefault(start + shift, index)
         return found
@@ -43,7 +51,9 @@ class Tokenized:
     def _words(self, offset: int) -> list[int]:
         """For each token from the position on, how many words later it stands. White space goes with the next word."""
         index = self.positions[offset]
-        words = [bisect_right(self._word_ends, start) for start, _ in self._spans[index : index + MAX_WEIGHTED_TOKENS]]
+        words = [
+            bisect_right(self._word_ends, start) for start, _ in self._encoded[1][index : index + MAX_WEIGHTED_TOKENS]
+        ]
         return [word - words[0] for word in words]
 
     @cached_property

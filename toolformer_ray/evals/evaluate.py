@@ -16,7 +16,7 @@ from toolformer_ray.engines.limits import MAX_IDS
 from toolformer_ray.engines.models import check_model
 from toolformer_ray.errors import UserError
 from toolformer_ray.evals import tables as results
-from toolformer_ray.evals.judge import Judge, Problems, Trial
+from toolformer_ray.evals.grading import Judge, Problems, Trial
 from toolformer_ray.evals.methods import check_method, default_tools, uses_tools
 from toolformer_ray.evals.perplexity import load_texts
 from toolformer_ray.evals.tables import Row

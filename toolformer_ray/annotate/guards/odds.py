@@ -13,17 +13,17 @@ import os
 from collections import defaultdict
 
 from toolformer_ray.annotate.candidates import Candidate
-from toolformer_ray.annotate.model import Model
-from toolformer_ray.annotate.prompts import Prompt
+from toolformer_ray.annotate.judge import Judge
 from toolformer_ray.annotate.sequences import Tokenized
+from toolformer_ray.annotate.trial import Trial
 from toolformer_ray.engines.base import ending_logprob
-from toolformer_ray.run.funnel import Drop, Funnel
-from toolformer_ray.toolbox.toolspec import Tool
+from toolformer_ray.run.funnel import Drop
 
 
-async def input_logprob(model: Model, prompt: Prompt, tool: Tool, tokens: Tokenized, candidate: Candidate) -> float:
+async def input_logprob(judge: Judge, tokens: Tokenized, candidate: Candidate) -> float:
     """log p(input and its closing bracket | the text before, and that this tool is called here)."""
-    call = model.encoder.encode(f" [{tool.name}({candidate.input})]")
+    model, prompt = judge.model, judge.prompt
+    call = model.encoder.encode(f" [{prompt.tool.name}({candidate.input})]")
     given = len(os.path.commonprefix([call, prompt.name]))
     context = [*prompt.before_call(tokens, candidate.offset), *call[:given]]
     return (
@@ -31,9 +31,10 @@ async def input_logprob(model: Model, prompt: Prompt, tool: Tool, tokens: Tokeni
     )
 
 
-async def choose(
-    model: Model, prompt: Prompt, tool: Tool, tokens: Tokenized, candidates: list[Candidate], funnel: Funnel
-) -> list[Candidate]:
+async def choose(trial: Trial, judge: Judge, candidates: list[Candidate]) -> list[Candidate]:
+    if not trial.guided:
+        return candidates
+    tool, funnel = trial.tool, trial.funnel
     rivals: dict[tuple[int, str], list[Candidate]] = defaultdict(list)
     for candidate in candidates:
         rivals[candidate.offset, candidate.result].append(candidate)
@@ -41,7 +42,7 @@ async def choose(
     async def best_of(group: list[Candidate]) -> Candidate | None:
         if len(group) == 1 and group[0].chance is None:
             return group[0]
-        logprobs = await asyncio.gather(*(input_logprob(model, prompt, tool, tokens, each) for each in group))
+        logprobs = await asyncio.gather(*(input_logprob(judge, trial.tokens, each) for each in group))
         best = max(logprobs)
         if any(map(math.isnan, logprobs)) or best == -math.inf:
             funnel.dropped[Drop.TOO_LONG if best == -math.inf else Drop.NON_FINITE] += len(group)

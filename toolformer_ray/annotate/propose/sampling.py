@@ -3,14 +3,60 @@
 import asyncio
 import math
 from collections.abc import Collection
+from dataclasses import dataclass, field
 
+from toolformer_ray.annotate.judge import Judge
 from toolformer_ray.annotate.model import Model
 from toolformer_ray.annotate.prompts import Prompt
 from toolformer_ray.annotate.sequences import Tokenized
+from toolformer_ray.annotate.trial import Trial
 from toolformer_ray.engines.base import derive_seed, ending_logprob
+from toolformer_ray.run.funnel import Drop
 from toolformer_ray.text.calls import CALL_STOPS, written_call
-from toolformer_ray.text.records import Window
+from toolformer_ray.text.records import Proposal, Window
 from toolformer_ray.toolbox.toolspec import Settings, Tool
+from toolformer_ray.util.concurrency import together
+
+
+@dataclass
+class FewShot:
+    """It also writes the inputs at the positions that another proposer has left open."""
+
+    chooses_positions: bool = True
+    needs_model: bool = field(default=True, init=False)
+
+    async def propose(self, trial: Trial) -> list[Proposal]:
+        judge, tool, funnel = trial.judge, trial.tool, trial.funnel
+        assert judge
+        if self.chooses_positions:
+            trial.place(map(Proposal, await _positions(trial, judge)))
+        offsets = sorted(await judge.hopeful(trial.unwritten, funnel.positions_dropped))
+        samples = await together(
+            sample_inputs(
+                judge.model,
+                tool,
+                judge.prompt.before_call(trial.tokens, offset),
+                judge.prompt.name if trial.guided else judge.prompt.marker,
+                seed=seed_for(trial.config.seed, trial.window, tool.name, offset),
+                temperature=trial.config.method.temperature,
+            )
+            for offset in offsets
+        )
+        malformed = sum(inputs.count(None) for inputs in samples)
+        funnel.candidates += malformed
+        funnel.dropped[Drop.MALFORMED] += malformed
+        placed = zip(offsets, samples, strict=True)
+        return [Proposal(offset, each) for offset, inputs in placed for each in inputs if each is not None]
+
+
+async def _positions(trial: Trial, judge: Judge) -> list[int]:
+    if not (offsets := [offset for offset in trial.tokens.positions if not trial.guided or trial.prose.allows(offset)]):
+        return []
+    probabilities = await marker_probabilities(judge.model, judge.prompt, trial.tokens, offsets, trial.tool.settings)
+    faults = sum(map(math.isnan, probabilities.values()))
+    trial.funnel.positions += faults
+    trial.funnel.positions_dropped[Drop.NON_FINITE] += faults
+    return top_positions(probabilities, trial.tool.settings)
 
 
 async def marker_probabilities(
