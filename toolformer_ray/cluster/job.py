@@ -57,9 +57,8 @@ def annotate(config: Config) -> dict[str, Any]:
             fingerprint = RunFingerprint.take(run, config, tools, with_shipped_code(config))
             try:
                 return _complete(run, fingerprint, tools, inputs)
-            except Spoiled as error:  # the user is told to fix the tool whose setting it names, or else any
-                owners = [f"tools.{key}" for key in tools]
-                allow_repair(run, [each for each in owners if f"{each}." in error.args[0]] or [*owners, "engine"])
+            except Spoiled as error:  # the user is told to fix one tool, or else anything
+                allow_repair(run, [f"tools.{error.key}"] if error.key else ["engine", *(f"tools.{k}" for k in tools)])
                 raise
 
 

@@ -170,7 +170,8 @@ class Ledger:
         return Spoiled(
             f"{health.name} {what}, more than tools.{health.key}.pool.max_failure_rate "
             f"({health.pool.max_failure_rate:g}) allows. Its last error: {health.error}. "
-            "Fix the tool and run the same command, which redoes the affected shards"
+            "Fix the tool and run the same command, which redoes the affected shards",
+            key=health.key,
         )
 
     def _poison_error(self) -> Spoiled:
@@ -183,3 +184,7 @@ class Ledger:
 
 class Spoiled(RunError):
     """The run stops until the user has fixed the cause. Some of its shards may have to be redone."""
+
+    def __init__(self, message: str, key: str | None = None) -> None:
+        super().__init__(message)
+        self.key = key  # in the config's `tools`, where one tool is to blame
