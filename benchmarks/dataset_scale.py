@@ -24,10 +24,10 @@ from toolformer_ray.dataset.verify import verify
 from toolformer_ray.run.funnel import Funnel
 from toolformer_ray.run.manifest import read_manifest
 from toolformer_ray.run.publishing.publish import publish
-from toolformer_ray.run.record import RunRecord, ShardStats
+from toolformer_ray.run.record import RunRecord, ShardStats, tool_record
 from toolformer_ray.run.shards import write_record, write_shard
 from toolformer_ray.text.records import Document, ScoredCall
-from toolformer_ray.toolbox.loading import load_tool, tool_record
+from toolformer_ray.toolbox.loading import load_tool
 from toolformer_ray.util.storage import Location
 
 CONFIG = Config(model="HuggingFaceTB/SmolLM2-135M", tools={"calculator": ToolConfig()})

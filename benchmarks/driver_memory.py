@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from tests.support.loopback import write_sums
-from toolformer_ray.cluster.messages import JobSpec
 from toolformer_ray.cluster.progress import Progress
 from toolformer_ray.cluster.session import job_session
 from toolformer_ray.config.job_file import load_config
@@ -17,6 +16,7 @@ from toolformer_ray.corpus.plan import freeze_plan
 from toolformer_ray.run.ledger import Ledger
 from toolformer_ray.run.record import ShardStats
 from toolformer_ray.text.records import Document, Rejection
+from toolformer_ray.toolbox.hosting.specs import JobSpec
 from toolformer_ray.toolbox.loading import load_tools
 from toolformer_ray.util.storage import Location
 

@@ -7,7 +7,6 @@ from types import SimpleNamespace
 import pytest
 
 from toolformer_ray.cluster.estimate import interval
-from toolformer_ray.cluster.messages import ToolTally
 from toolformer_ray.cluster.shard_queue import ShardQueue
 from toolformer_ray.config.job_file import load_config
 from toolformer_ray.errors import RunError
@@ -15,6 +14,7 @@ from toolformer_ray.run.funnel import Funnel
 from toolformer_ray.run.ledger import Ledger, Spoiled
 from toolformer_ray.run.record import ShardStats
 from toolformer_ray.run.shards import finished_shards, write_shard
+from toolformer_ray.toolbox.hosting.executor import ToolTally
 from toolformer_ray.util.storage import Location
 
 NAMES = {"calculator": "Calculator", "calendar": "Calendar"}

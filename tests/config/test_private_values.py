@@ -7,11 +7,11 @@ import pytest
 
 from toolformer_ray import UserError, api, tool
 from toolformer_ray.cli.main import main
-from toolformer_ray.cluster.messages import JobSpec
 from toolformer_ray.config.job_file import config_from_json, config_to_json
 from toolformer_ray.config.stored import stored_settings
 from toolformer_ray.config.variables import with_location_variables
 from toolformer_ray.errors import RunError, quote
+from toolformer_ray.toolbox.hosting.specs import JobSpec
 from toolformer_ray.toolbox.loading import load_tools
 
 OPTIONS = {"account": 987654321012, "pairs": [["X-Service", "sesame"]], "dsn": "me/barley@db", "region": "north"}

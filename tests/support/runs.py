@@ -15,11 +15,11 @@ from toolformer_ray.engines.choice import open_engine
 from toolformer_ray.run.funnel import Funnel
 from toolformer_ray.run.manifest import checksum, read_manifest, write_manifest
 from toolformer_ray.run.publishing.publish import publish
-from toolformer_ray.run.record import RunRecord, ShardStats, ToolRecord
+from toolformer_ray.run.record import RunRecord, ShardStats, ToolRecord, tool_record
 from toolformer_ray.run.shards import write_record, write_shard
 from toolformer_ray.text.records import Document, ScoredCall
 from toolformer_ray.text.tokens import Encoder
-from toolformer_ray.toolbox.loading import load_tools, tool_record
+from toolformer_ray.toolbox.loading import load_tools
 from toolformer_ray.util.storage import Location
 
 EXPRESSION = {"type": "object", "properties": {"expression": {"type": "string"}}, "required": ["expression"]}

@@ -7,12 +7,11 @@ import psutil
 import pytest
 
 from tests.cluster import faults
-from toolformer_ray.cluster.messages import JobSpec, ToolSpec
 from toolformer_ray.config.job_file import load_config
-from toolformer_ray.run.funnel import Drop
 from toolformer_ray.toolbox.hosting.health import ToolDown, ToolHealth
 from toolformer_ray.toolbox.hosting.host import ToolHost
-from toolformer_ray.toolbox.outcome import Outcome, Request
+from toolformer_ray.toolbox.hosting.specs import JobSpec, ToolSpec
+from toolformer_ray.toolbox.outcome import Miss, Outcome, Request
 
 
 def use(folder, scenario, pool=None, paths=(), **options):
@@ -42,7 +41,7 @@ def test_raising_hanging_and_exiting_fail_only_their_own_calls(tmp_path):
     words = ["a", "raise", "hang", "b", "exit", "none", "c"]
     outcomes = use(tmp_path, lambda call: call(*words), {"timeout": 2, "retries": 0})
     assert [each.result for each in outcomes] == ["A", None, None, "B", None, None, "C"]
-    assert [each.drop for each in outcomes].count(Drop.TOOL_FAILED) == 3 and outcomes[5].drop == Drop.NO_RESULT
+    assert [each.drop for each in outcomes].count(Miss.TOOL_FAILED) == 3 and outcomes[5].drop == Miss.NO_RESULT
     assert "ValueError: no good" in outcomes[1].error
     assert "no answer in 2 s" in outcomes[2].error
     assert "status 3" in outcomes[4].error
@@ -97,7 +96,7 @@ def test_rare_inputs_that_hang_are_borne_and_frequent_ones_are_not(answers, down
     for _ in range(8):
         health.note([Request("a")] * answers, [Outcome("A")] * answers, 0)
         for _ in range(3):
-            health.note([Request("hang")], [Outcome(drop=Drop.TOOL_FAILED)], 60)
+            health.note([Request("hang")], [Outcome(drop=Miss.TOOL_FAILED)], 60)
         if witness := health.witness():
             health.note([witness], [Outcome("A")], 0)
     assert health.in_doubt == down

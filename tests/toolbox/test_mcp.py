@@ -11,9 +11,8 @@ import pytest
 
 from toolformer_ray.config.job_file import config_to_json, load_config
 from toolformer_ray.errors import SetupError, UserError
-from toolformer_ray.run.funnel import Drop
 from toolformer_ray.toolbox.loading import load_tool
-from toolformer_ray.toolbox.outcome import Request
+from toolformer_ray.toolbox.outcome import Miss, Request
 from toolformer_ray.toolbox.running import OpenTool
 
 COMMAND = [sys.executable, str(Path(__file__).with_name("mcp_server.py"))]
@@ -63,17 +62,17 @@ def test_results_errors_hangs_and_crashes_are_told_apart_and_leak_no_secret(serv
     assert (tool.description, tool.read_only) == ("The river of a city.", True)
     with OpenTool(tool) as opened:
         opened.check()
-        assert ask(opened, "Atlantis").drop is Drop.NO_RESULT
-        assert ask(opened, "").drop is Drop.INVALID_ARGUMENTS
+        assert ask(opened, "Atlantis").drop is Miss.NO_RESULT
+        assert ask(opened, "").drop is Miss.INVALID_ARGUMENTS
         echoed = ask(opened, "echo").result
         assert echoed.endswith("***")
         hidden = "Bearer <hidden>" if echoed.endswith("Bearer ***") else "***"  # errors lose any bearer token
         error = ask(opened, "error")
-        assert error.drop is Drop.NO_RESULT and error.error.endswith(f"{hidden} is spent")
+        assert error.drop is Miss.NO_RESULT and error.error.endswith(f"{hidden} is spent")
 
         process, refused = ask(opened, "process").result, ask(opened, "strict")
-        assert refused.drop is Drop.INVALID_ARGUMENTS and SECRET not in refused.error
-        assert ask(opened, "internal").drop is Drop.TOOL_FAILED
+        assert refused.drop is Miss.INVALID_ARGUMENTS and SECRET not in refused.error
+        assert ask(opened, "internal").drop is Miss.TOOL_FAILED
         assert ask(opened, "process").result == process
         assert [ask(opened, each).result for each in ("embedded", "blob", "link")] == ["Elbe", "Oder", "rivers://po"]
         assert "image content" in ask(opened, "image").error
@@ -84,11 +83,11 @@ def test_results_errors_hangs_and_crashes_are_told_apart_and_leak_no_secret(serv
         connection._config = patient
         assert ask(opened, "Vienna").result == "Danube"
 
-        assert ask(opened, "crash").drop is Drop.TOOL_FAILED
+        assert ask(opened, "crash").drop is Miss.TOOL_FAILED
         if "command" in server:
             assert ask(opened, "unlisted").result == "unset"  # from a new process
         else:
-            assert ask(opened, "Vienna").drop is Drop.TOOL_FAILED
+            assert ask(opened, "Vienna").drop is Miss.TOOL_FAILED
     assert SECRET not in "".join([*capfd.readouterr(), caplog.text, json.dumps(config_to_json(config))])
 
 
@@ -131,4 +130,4 @@ def test_a_result_keeps_the_value_of_a_variable_that_is_no_secret(monkeypatch):
     with OpenTool(load_tool(job(command=COMMAND, env=["RIVER_KEY", "UNLISTED"]), "river")) as opened:
         assert (ask(opened, "unlisted").result, ask(opened, "echo").result) == ("Lisbon", "you are ***")
         outage = ask(opened, "outage")  # from here on, the server answers every call with an error
-        assert outage.drop is Drop.TOOL_FAILED and "no database" in outage.error
+        assert outage.drop is Miss.TOOL_FAILED and "no database" in outage.error

@@ -9,8 +9,7 @@ import pydantic
 import pytest
 
 from tests.annotate.running import lookup_tool
-from toolformer_ray.run.funnel import Drop
-from toolformer_ray.toolbox.outcome import Request
+from toolformer_ray.toolbox.outcome import Miss, Request
 from toolformer_ray.toolbox.running import OpenTool
 
 
@@ -70,4 +69,4 @@ def test_a_value_is_written_as_what_it_holds(value, text, nested):
 @pytest.mark.parametrize("value", [(each for each in "ab"), stream(), map(str, "ab"), Opaque(), len, b"\xff"])
 def test_a_value_with_no_text_is_a_failure_that_names_its_type(value):
     for failed in (outcome(value), outcome({"x": [value]})):
-        assert failed.drop is Drop.TOOL_FAILED and type(value).__name__ in failed.error
+        assert failed.drop is Miss.TOOL_FAILED and type(value).__name__ in failed.error

@@ -6,8 +6,7 @@ import pytest
 
 from tests.annotate.running import lookup_tool
 from toolformer_ray import KnownAnswer, SetupError, UserError, tool
-from toolformer_ray.run.funnel import Drop
-from toolformer_ray.toolbox.outcome import Request
+from toolformer_ray.toolbox.outcome import Miss, Request
 from toolformer_ray.toolbox.running import Declined, OpenTool
 
 
@@ -34,7 +33,7 @@ def test_a_function_gives_its_name_description_and_schema():
 
 def test_a_function_gets_values_of_its_own_types():
     calls = ('"2020-02-27", 3', '"2020-02-27", 1, unit="weeks"', '"2020-02-30", 3')
-    assert run(due_date, *calls) == ["2020-03-01", "2020-03-05", Drop.INVALID_ARGUMENTS]
+    assert run(due_date, *calls) == ["2020-03-01", "2020-03-05", Miss.INVALID_ARGUMENTS]
 
 
 def test_a_coroutine_may_read_a_field_of_the_document_which_the_model_never_writes():
@@ -53,12 +52,12 @@ def test_a_parameter_needs_a_type():
 
 def test_one_failure_in_a_batch_is_told_from_no_result_and_spares_the_rest():
     lookup = lookup_tool({"a": "1", "b": OSError("down"), "d": " "}, batch_size=8)
-    assert run(lookup, "a", "b", "c", "d") == ["1", Drop.TOOL_FAILED, Drop.NO_RESULT, Drop.NO_RESULT]
+    assert run(lookup, "a", "b", "c", "d") == ["1", Miss.TOOL_FAILED, Miss.NO_RESULT, Miss.NO_RESULT]
 
 
 def test_a_batch_with_side_effects_is_not_run_again_to_find_the_failure():
     lookup = lookup_tool({"a": "1", "b": OSError("down")}, batch_size=8, read_only=False)
-    assert run(lookup, "a", "b") == [Drop.TOOL_FAILED] * 2
+    assert run(lookup, "a", "b") == [Miss.TOOL_FAILED] * 2
 
 
 def test_a_result_is_one_short_line_that_cannot_close_or_open_a_call():
@@ -87,10 +86,10 @@ def test_a_tools_error_loses_the_secrets_that_it_quotes():
 @pytest.mark.parametrize(
     ("answers", "known", "drop"),
     [
-        ({"depot": "7"}, None, Drop.NO_RESULT),  # its demonstration works
-        ({"depot": Declined("down")}, None, Drop.TOOL_FAILED),
-        ({"depot": Declined("unknown"), "a": "1"}, KnownAnswer("a"), Drop.NO_RESULT),
-        ({"depot": "7", "a": Declined("down")}, KnownAnswer("a"), Drop.TOOL_FAILED),
+        ({"depot": "7"}, None, Miss.NO_RESULT),  # its demonstration works
+        ({"depot": Declined("down")}, None, Miss.TOOL_FAILED),
+        ({"depot": Declined("unknown"), "a": "1"}, KnownAnswer("a"), Miss.NO_RESULT),
+        ({"depot": "7", "a": Declined("down")}, KnownAnswer("a"), Miss.TOOL_FAILED),
     ],
 )
 def test_a_declined_call_is_a_failure_only_if_one_that_should_work_is_declined_too(answers, known, drop):
@@ -99,4 +98,4 @@ def test_a_declined_call_is_a_failure_only_if_one_that_should_work_is_declined_t
 
 def test_a_tool_with_side_effects_fails_once_it_declines_call_after_call():
     lookup = lookup_tool({"z": Declined("unknown")}, read_only=False)
-    assert run(lookup, *"z" * 21) == [Drop.NO_RESULT] * 20 + [Drop.TOOL_FAILED]
+    assert run(lookup, *"z" * 21) == [Miss.NO_RESULT] * 20 + [Miss.TOOL_FAILED]

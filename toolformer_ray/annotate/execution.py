@@ -3,10 +3,10 @@
 import asyncio
 from dataclasses import dataclass, field
 
-from toolformer_ray.run.funnel import Drop, Funnel
+from toolformer_ray.run.funnel import Funnel
 from toolformer_ray.text.copies import original
 from toolformer_ray.text.records import Window
-from toolformer_ray.toolbox.outcome import Executor, Outcome, Request
+from toolformer_ray.toolbox.outcome import Executor, Miss, Outcome, Request
 from toolformer_ray.toolbox.toolspec import PASS_OVER, Tool
 
 MAX_SEARCHES = 6  # for one call, so that its cost does not grow with the document
@@ -28,7 +28,7 @@ class Calls:
     async def _counted(self, input: str) -> Outcome:
         outcome = await self._call(input)
         self.funnel.executed += outcome.executed
-        self.funnel.failed += outcome.drop == Drop.TOOL_FAILED
+        self.funnel.failed += outcome.drop == Miss.TOOL_FAILED
         return outcome
 
     async def _call(self, input: str) -> Outcome:
@@ -45,4 +45,4 @@ class Calls:
             if not (copies := {id for id, excerpt in cited.passages.items() if is_own(excerpt)}):
                 return outcome
             own.update(copies, (id for id, excerpt in cited.next_hits.items() if is_own(excerpt)))
-        return Outcome(drop=Drop.NO_RESULT)
+        return Outcome(drop=Miss.NO_RESULT)

@@ -81,7 +81,7 @@ class Loop:
             return Step(step.thought, replace(call, result=f"error: no such tool; there are {tools}"), Drop.MALFORMED)
         outcome = await self.runtime.call(call.tool, call.input, fields)
         observation = outcome.result or safe_result(f"error: {outcome.error}" if outcome.error else "no result")
-        return Step(step.thought, replace(call, result=observation), outcome.drop)
+        return Step(step.thought, replace(call, result=observation), Drop(outcome.drop) if outcome.drop else None)
 
 
 def open_page(steps: Sequence[Step]) -> int | None:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from toolformer_ray.cluster.fleet import Fleet, Replies, Slot, cause_of
-from toolformer_ray.cluster.messages import JobSpec, MethodFactory, Pulse, Report, Task
+from toolformer_ray.cluster.messages import MethodFactory, Pulse, Report, Task
 from toolformer_ray.cluster.progress import Progress
 from toolformer_ray.cluster.shard_queue import ShardQueue
 from toolformer_ray.cluster.tool_pools import ToolPools
@@ -15,6 +15,7 @@ from toolformer_ray.engines.base import EngineDied
 from toolformer_ray.errors import ToolformerError
 from toolformer_ray.run.ledger import Ledger, Spoiled
 from toolformer_ray.toolbox.hosting.health import ToolDown
+from toolformer_ray.toolbox.hosting.specs import JobSpec
 
 log = logging.getLogger(__name__)
 

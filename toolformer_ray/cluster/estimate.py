@@ -12,10 +12,8 @@ from scipy.special import stdtrit
 from toolformer_ray.chains.questions import for_questions
 from toolformer_ray.cluster.annotation import Annotating
 from toolformer_ray.cluster.job import resolved, storage_errors
-from toolformer_ray.cluster.messages import JobSpec
 from toolformer_ray.cluster.progress import Progress
 from toolformer_ray.cluster.session import job_session
-from toolformer_ray.cluster.shipping import with_shipped_code
 from toolformer_ray.config import Config
 from toolformer_ray.config.variables import with_location_variables
 from toolformer_ray.corpus.plan import Plan, check_input, freeze_plan, read_shard
@@ -23,6 +21,7 @@ from toolformer_ray.errors import UserError
 from toolformer_ray.run.ledger import Ledger
 from toolformer_ray.run.record import ShardStats
 from toolformer_ray.text.records import Document, Rejection
+from toolformer_ray.toolbox.hosting.specs import JobSpec, with_shipped_code
 from toolformer_ray.toolbox.loading import load_tools
 from toolformer_ray.util.storage import Location
 

@@ -9,11 +9,12 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from toolformer_ray.cluster.messages import JobSpec, MethodFactory, Pulse, Task
+from toolformer_ray.cluster.messages import MethodFactory, Pulse, Task
 from toolformer_ray.cluster.nodes import users_threads
 from toolformer_ray.cluster.tool_pools import ToolPools, describe
 from toolformer_ray.cluster.worker import Worker
 from toolformer_ray.errors import SetupError, ToolformerError, quote
+from toolformer_ray.toolbox.hosting.specs import JobSpec
 
 log = logging.getLogger(__name__)
 
@@ -124,7 +125,7 @@ class Fleet:
         options = self._actor_class.options(
             num_cpus=0, num_gpus=self._gpus, resources=self._cluster.resources, scheduling_strategy=spread
         )
-        slot = Slot(options.remote(self._job, self._pools.tools, self._pools.actors))
+        slot = Slot(options.remote(self._job, self._pools.tools, self._pools.hosts))
         self.slots.append(slot)
         self._replies.expect(slot.actor.node.remote(), lambda answer: self._placed(slot, wanted, answer))
 

@@ -10,10 +10,8 @@ from typing import Any
 
 from toolformer_ray.chains.questions import for_questions
 from toolformer_ray.cluster.annotation import Annotation, Chaining
-from toolformer_ray.cluster.messages import JobSpec
 from toolformer_ray.cluster.progress import Progress
 from toolformer_ray.cluster.session import job_session
-from toolformer_ray.cluster.shipping import with_shipped_code
 from toolformer_ray.config import Config
 from toolformer_ray.config.variables import with_location_variables
 from toolformer_ray.corpus.plan import Plan, check_input, discard_staging, freeze_plan, restore_staging
@@ -27,6 +25,7 @@ from toolformer_ray.run.ledger import Ledger, Spoiled
 from toolformer_ray.run.manifest import MANIFEST
 from toolformer_ray.run.publishing.publish import publish
 from toolformer_ray.run.shards import RECORD, finished_shards, read_record
+from toolformer_ray.toolbox.hosting.specs import JobSpec, with_shipped_code
 from toolformer_ray.toolbox.loading import load_tools
 from toolformer_ray.toolbox.toolspec import Tool
 from toolformer_ray.util.folders import REFILTERED, check_job_folder, locked

@@ -1,30 +1,13 @@
 """What an actor checks and sets on the node where it lands."""
 
 import os
-import socket
-from collections.abc import Iterable
 from contextlib import suppress
 
 import psutil
 
 from toolformer_ray.cluster.shipping import job_runtime_env
-from toolformer_ray.errors import SetupError, quote
-from toolformer_ray.util.storage import Location
 
 _THREADS = "OMP_NUM_THREADS"
-
-
-def check_paths(paths: Iterable[str]) -> None:
-    for location in map(Location.of, paths):
-        try:
-            cause = "" if location.exists() else "it is not there"
-        except OSError as error:
-            cause = quote(error)
-        if cause:
-            raise SetupError(
-                f"the node {socket.gethostname()} cannot see {location}: {cause}. "
-                "Put it on storage that every node mounts at that path, or give a URI and each node its credentials"
-            )
 
 
 def users_threads() -> str | None:

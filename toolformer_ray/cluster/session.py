@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toolformer_ray.cluster.local import ray_session
-from toolformer_ray.cluster.messages import JobSpec, tool_specs
 from toolformer_ray.cluster.shipping import job_runtime_env, stage
 from toolformer_ray.config import Config
 from toolformer_ray.engines.choice import has_vllm, resolve_engine
 from toolformer_ray.errors import SetupError
+from toolformer_ray.toolbox.hosting.specs import JobSpec, tool_specs
 from toolformer_ray.toolbox.toolspec import Tool
 
 if TYPE_CHECKING:

@@ -1,15 +1,11 @@
 """Stages this package and the user's own code as a Ray `working_dir`, for nodes that have neither."""
 
-import filecmp
-import hashlib
 import json
 import logging
 import os
 import re
 import shutil
 import sys
-from collections.abc import Callable
-from dataclasses import replace
 from importlib.metadata import entry_points, version
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,11 +13,11 @@ from typing import Any
 
 from toolformer_ray.config import Config
 from toolformer_ray.errors import UserError, quote
+from toolformer_ray.toolbox.hosting.specs import staged_name
 from toolformer_ray.util.plugins import ENTRY_POINT_GROUP, OWN_PACKAGES, import_source, is_installed
 
 log = logging.getLogger(__name__)
 
-_ROOT = Path(__file__).parents[2]  # on a node, the unpacked working_dir
 _CREDENTIALS = re.compile(
     r"(?<![a-z])(secret|credential|password|service.?account|api.?key)s?(?![a-z])"
     r"|^token(\.|$)|^id_(rsa|ed25519)|\.(p12|pfx|env)$|(key\.pem|(private|server|client|tls)\.key)$",
@@ -50,7 +46,7 @@ def stage(config: Config, folder: Path) -> None:
     """Call it once the user's code is imported: the local modules that it imported go too, and nothing else."""
     sources = [source for source in _sources(config) if source.endswith(".py")]
     for source in sources:
-        _copy(Path(source), folder / _staged_name(source))
+        _copy(Path(source), folder / staged_name(source))
     homes = {Path.cwd(), *(Path(source).resolve().parent for source in sources)}
     points = [point for point in entry_points(group=ENTRY_POINT_GROUP) if point.name in config.tools]
     named = [source for source in _sources(config) if source not in sources] + [point.module for point in points]
@@ -73,32 +69,9 @@ def stage(config: Config, folder: Path) -> None:
     )
 
 
-def with_shipped_code(config: Config) -> Config:
-    """The config with each `path.py:name` pointing at its shipped copy, where there is one."""
-
-    def shipped(reference: str) -> str:
-        source, _, name = reference.rpartition(":")
-        copy = _ROOT / _staged_name(source)
-        if not (source.endswith(".py") and copy.is_file()):
-            return reference
-        # On shared storage the original serves better, as the files that it reads lie beside it.
-        return reference if os.path.isfile(source) and filecmp.cmp(source, copy, shallow=False) else f"{copy}:{name}"
-
-    return _map_sources(config, shipped)
-
-
-def _map_sources(config: Config, change: Callable[[str], str]) -> Config:
-    tools = {key: replace(tool, source=tool.source and change(tool.source)) for key, tool in config.tools.items()}
-    return replace(config, tools=tools, engine=replace(config.engine, kind=change(config.engine.kind)))
-
-
 def _sources(config: Config) -> list[str]:
     references = [config.engine.kind, *(tool.source or "" for tool in config.tools.values())]
     return [reference.rpartition(":")[0] for reference in references if ":" in reference]
-
-
-def _staged_name(source: str) -> str:
-    return f"_files/{hashlib.sha256(source.encode()).hexdigest()[:12]}/{Path(source).name}"
 
 
 def _path_of(name: str) -> Path | None:

@@ -1,5 +1,6 @@
-"""The driver's side of the tool actors: starts them, checks them and replaces any that stops answering."""
+"""The tool actors. The driver starts them, checks them and replaces any that stops answering; workers call them."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Mapping, Sequence
@@ -7,11 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import ray
-from ray.exceptions import RayError
+from ray.exceptions import ActorDiedError, RayError, RayTaskError
 
-from toolformer_ray.cluster.messages import JobSpec, ToolSpec
 from toolformer_ray.errors import SetupError
-from toolformer_ray.toolbox.hosting.host import ToolHost
+from toolformer_ray.toolbox.hosting.health import ToolDown
+from toolformer_ray.toolbox.hosting.host import ToolHost, failure
+from toolformer_ray.toolbox.hosting.specs import JobSpec, ToolSpec
+from toolformer_ray.toolbox.outcome import Outcome, Request
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +23,37 @@ _PING_SECONDS = 5.0
 
 def describe(resources: Mapping[str, float]) -> str:
     return ", ".join(f"{amount:g} {name}" for name, amount in resources.items() if amount) or "a node"
+
+
+@dataclass(frozen=True)
+class RemoteHost:
+    """A worker's way to a tool's actor."""
+
+    actor: Any
+    read_only: bool
+
+    async def execute(self, requests: Sequence[Request]) -> list[Outcome] | ToolDown:
+        while True:
+            try:
+                return await self.actor.execute.remote(requests)
+            except RayError as error:
+                # Ray restarts a lost actor. That is no failure of the tool, unless its calls may have had their effect.
+                recovered = await self._recovered()
+                if isinstance(error, RayTaskError) or not self.read_only:
+                    return [failure(f"its actor failed ({type(error).__name__})")] * len(requests)
+                if not recovered:
+                    return [failure("its actor is gone")] * len(requests)
+
+    async def _recovered(self) -> bool:
+        while True:
+            await asyncio.sleep(0.5)
+            try:
+                await self.actor.ping.remote()
+            except ActorDiedError:
+                return False
+            except RayError:
+                continue
+            return True
 
 
 @dataclass
@@ -50,8 +84,11 @@ class ToolPools:
                 self._members.append(_Member(tool, actor, needs, actor.start.remote(), answered_at=time.monotonic()))
 
     @property
-    def actors(self) -> dict[str, list[Any]]:
-        return {tool.name: [each.actor for each in self._members if each.tool is tool] for tool in self.tools}
+    def hosts(self) -> dict[str, list[RemoteHost]]:
+        return {
+            tool.name: [RemoteHost(each.actor, tool.read_only) for each in self._members if each.tool is tool]
+            for tool in self.tools
+        }
 
     @property
     def needs(self) -> list[dict[str, float]]:

@@ -10,17 +10,19 @@ from typing import Any
 
 import ray
 
-from toolformer_ray.cluster.messages import JobSpec, MethodFactory, Pulse, Report, Task, ToolSpec
-from toolformer_ray.cluster.nodes import check_paths, use_cores
+from toolformer_ray.cluster.messages import MethodFactory, Pulse, Report, Task
+from toolformer_ray.cluster.nodes import use_cores
 from toolformer_ray.config import Config
 from toolformer_ray.engines.choice import open_engine
 from toolformer_ray.errors import RunError, SetupError, ToolformerError, quote
 from toolformer_ray.run.funnel import Funnel
 from toolformer_ray.run.record import ShardStats
 from toolformer_ray.text.records import Document, Rejection
-from toolformer_ray.toolbox.hosting.executor import PoolExecutor
+from toolformer_ray.toolbox.hosting.executor import Host, PoolExecutor
 from toolformer_ray.toolbox.hosting.host import ToolHost
+from toolformer_ray.toolbox.hosting.specs import JobSpec, ToolSpec
 from toolformer_ray.util.collector import collect_seldom
+from toolformer_ray.util.storage import check_paths
 
 
 @dataclass(eq=False)
@@ -33,12 +35,12 @@ class _Flight:
 class Worker:
     """Expected errors are returned rather than raised, which Ray would wrap in a traceback."""
 
-    def __init__(self, job: JobSpec, tools: Sequence[ToolSpec], actors: Mapping[str, Sequence[Any]]) -> None:
+    def __init__(self, job: JobSpec, tools: Sequence[ToolSpec], hosts: Mapping[str, Sequence[Host]]) -> None:
         collect_seldom()
         self._job = job
         self._gpu_shares = sum(tool.num_gpus for tool in tools if tool.shares_gpu)
         self._guests = {tool.name: ToolHost(job, tool) for tool in tools if tool.shares_gpu}
-        self._executor = PoolExecutor(tools, {**actors, **{name: [host] for name, host in self._guests.items()}})
+        self._executor = PoolExecutor(tools, {**hosts, **{name: [host] for name, host in self._guests.items()}})
         self._flights: set[_Flight] = set()
         self._steps = 0
         self._waiting: dict[object, str] = {}

@@ -21,8 +21,7 @@ from toolformer_ray.corpus.file_formats import Records, format_of, read_file
 from toolformer_ray.corpus.hub import HubDataset, choose_split, is_hub_name
 from toolformer_ray.corpus.staging import PLAN, STAGING
 from toolformer_ray.errors import UserError, quote
-from toolformer_ray.infer.taught import BEGUN, TAUGHT, WORK
-from toolformer_ray.util.folders import EVALUATED, EXPORTED
+from toolformer_ray.util.folders import BEGUN, EVALUATED, EXPORTED, TAUGHT, WORK
 from toolformer_ray.util.redact import QUERY
 from toolformer_ray.util.storage import Location
 

@@ -20,7 +20,7 @@ from huggingface_hub.errors import (
 from toolformer_ray.config import Config
 from toolformer_ray.engines.limits import stated_context
 from toolformer_ray.errors import SetupError, UserError
-from toolformer_ray.infer.taught import BEGUN, TAUGHT
+from toolformer_ray.util.folders import BEGUN, TAUGHT
 
 _NOT_CAUSAL = ("ForMaskedLM", "ForQuestionAnswering", "Classification")
 _MODEL_FILES = ("config.json", "tokenizer*", "*.safetensors", "pytorch_model*.bin")

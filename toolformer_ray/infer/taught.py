@@ -6,10 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from toolformer_ray.errors import UserError
+from toolformer_ray.util.folders import TAUGHT
 
-TAUGHT = "toolformer.json"
-WORK = "training"  # the checkpoint's folder of work in progress
-BEGUN = f"{WORK}/job.json"  # stands in for the record until the job has finished
 FORMAT_VERSION = 1
 
 Taught = dict[str, Any]

@@ -25,9 +25,8 @@ from toolformer_ray.config.variables import filled
 from toolformer_ray.corpus.plan import Plan, freeze_plan
 from toolformer_ray.errors import UserError
 from toolformer_ray.run.digests import command_files, data_digest, files_digest, source_files
-from toolformer_ray.run.record import METHOD_VERSION, RunRecord, ToolRecord
+from toolformer_ray.run.record import METHOD_VERSION, RunRecord, ToolRecord, tool_record
 from toolformer_ray.run.shards import read_record, write_record
-from toolformer_ray.toolbox.loading import tool_record
 from toolformer_ray.toolbox.toolspec import Tool
 from toolformer_ray.util.plugins import ENTRY_POINT_GROUP
 from toolformer_ray.util.redact import blanked

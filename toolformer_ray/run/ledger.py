@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from toolformer_ray.cluster.messages import ToolTally
 from toolformer_ray.config import Config
 from toolformer_ray.config.cluster import PoolConfig
 from toolformer_ray.errors import RunError
@@ -14,6 +13,7 @@ from toolformer_ray.run.manifest import MANIFEST
 from toolformer_ray.run.record import ShardStats
 from toolformer_ray.run.shards import finished_shards, read_stats, shard_file
 from toolformer_ray.run.targets import TargetCuts
+from toolformer_ray.toolbox.hosting.executor import ToolTally
 from toolformer_ray.util.storage import Location
 
 _GRACE = (10, 1000)  # failures beyond the allowed rate that a young run and a long one put up with

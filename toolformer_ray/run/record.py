@@ -1,11 +1,12 @@
 """What a run folder records about the job and about each finished shard."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from toolformer_ray.run.funnel import Funnel
 from toolformer_ray.text.records import Rejection
+from toolformer_ray.toolbox.toolspec import Tool
 
 METHOD_VERSION = 2
 """Raise it whenever the same job would give other results. An unfinished run of another version is refused."""
@@ -52,3 +53,16 @@ class ShardStats:
     seconds: float = 0.0  # the shard's share of its worker's time
     finished_at: float = 0.0  # Unix time
     traces: Counter[str] = field(default_factory=Counter)  # chains: `sampled`, and each `TraceDrop`
+
+
+def tool_record(key: str, tool: Tool) -> ToolRecord:
+    return ToolRecord(
+        key=key,
+        name=tool.name,
+        description=tool.description,
+        parameters=dict(tool.parameters),
+        demonstrations=list(tool.demonstrations),
+        version=tool.version,
+        licence=tool.licence,
+        settings=asdict(tool.settings) | {"floor": tool.settings.lowest_gain},
+    )

@@ -9,10 +9,9 @@ from dataclasses import replace
 from toolformer_ray.config import Config
 from toolformer_ray.config.tools import ToolConfig
 from toolformer_ray.errors import RunError, UserError, nearest
-from toolformer_ray.run.funnel import Drop
 from toolformer_ray.text.calls import parse_call
 from toolformer_ray.toolbox.loading import installed_tools, load_tool
-from toolformer_ray.toolbox.outcome import Outcome, Request
+from toolformer_ray.toolbox.outcome import Miss, Outcome, Request
 from toolformer_ray.toolbox.toolspec import Tool
 from toolformer_ray.util.concurrency import run_to_end
 
@@ -40,9 +39,9 @@ def call(
     if missing := [name for name in tool.fields if name not in document]:
         raise UserError(f"{tool.name} reads the document's {missing[0]}; give it as --field {missing[0]}=VALUE")
     outcome = run_to_end(_run(config, key, tool, Request(parsed.input, {name: document[name] for name in tool.fields})))
-    if outcome.drop is Drop.INVALID_ARGUMENTS:
+    if outcome.drop is Miss.INVALID_ARGUMENTS:
         raise UserError(f"{text} does not fit {tool.name}'s parameters: {outcome.error}")
-    if outcome.drop is Drop.TOOL_FAILED:
+    if outcome.drop is Miss.TOOL_FAILED:
         raise RunError(f"{tool.name} failed: {outcome.error}")
     if outcome.error:
         log.info("%s says: %s", tool.name, outcome.error)
@@ -51,8 +50,8 @@ def call(
 
 async def _run(config: Config, key: str, tool: Tool, request: Request) -> Outcome:
     """In a process of its own, so that the time-out holds whatever the tool does."""
-    from toolformer_ray.cluster.messages import JobSpec, ToolSpec
     from toolformer_ray.toolbox.hosting.process import ToolDied, ToolProcess
+    from toolformer_ray.toolbox.hosting.specs import JobSpec, ToolSpec
 
     process = ToolProcess(JobSpec(config), ToolSpec(key, tool.name, config.tools.get(key, ToolConfig()).pool))
     try:
@@ -60,7 +59,7 @@ async def _run(config: Config, key: str, tool: Tool, request: Request) -> Outcom
         process.send([[request]])
         return (await process.outcomes())[0]
     except ToolDied as error:
-        return Outcome(drop=Drop.TOOL_FAILED, error=str(error))
+        return Outcome(drop=Miss.TOOL_FAILED, error=str(error))
     finally:
         await process.stop(grace=2)
 

@@ -1,7 +1,7 @@
 """From a job's `tools` to checked `Tool`s. Nothing is opened."""
 
 import inspect
-from dataclasses import asdict, fields, replace
+from dataclasses import fields, replace
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -10,7 +10,6 @@ from toolformer_ray.config.free_form import private_values
 from toolformer_ray.config.tools import ToolConfig
 from toolformer_ray.config.variables import filled
 from toolformer_ray.errors import ToolformerError, UserError, nearest, quote
-from toolformer_ray.run.record import ToolRecord
 from toolformer_ray.text.calls import CALL, NAME
 from toolformer_ray.toolbox.arguments import InvalidArguments, parse_arguments
 from toolformer_ray.toolbox.toolspec import Settings, Tool
@@ -53,19 +52,6 @@ def load_tool(config: Config, key: str) -> Tool:
     )
     _check(key, tool)
     return tool
-
-
-def tool_record(key: str, tool: Tool) -> ToolRecord:
-    return ToolRecord(
-        key=key,
-        name=tool.name,
-        description=tool.description,
-        parameters=dict(tool.parameters),
-        demonstrations=list(tool.demonstrations),
-        version=tool.version,
-        licence=tool.licence,
-        settings=asdict(tool.settings) | {"floor": tool.settings.lowest_gain},
-    )
 
 
 def _define(config: Config, key: str, entry: ToolConfig) -> Tool:

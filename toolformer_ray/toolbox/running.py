@@ -5,10 +5,9 @@ from contextlib import suppress
 from typing import Self
 
 from toolformer_ray.errors import SetupError, ToolformerError, quote
-from toolformer_ray.run.funnel import Drop
 from toolformer_ray.text.calls import CALL, Call, safe_result
 from toolformer_ray.toolbox.arguments import InvalidArguments, parse_arguments
-from toolformer_ray.toolbox.outcome import Outcome, Request
+from toolformer_ray.toolbox.outcome import Miss, Outcome, Request
 from toolformer_ray.toolbox.returns import result_text
 from toolformer_ray.toolbox.toolspec import Arguments, Cited, Tool
 
@@ -18,7 +17,7 @@ _MOST_DECLINED = 20  # in a row, by a tool that no call may be spent on to see w
 class Declined(Exception):
     """A service's error that may be about the input, such as "unknown part", or may be an outage."""
 
-    def __init__(self, message: str, drop: Drop = Drop.NO_RESULT) -> None:
+    def __init__(self, message: str, drop: Miss = Miss.NO_RESULT) -> None:
         super().__init__(message)
         self.drop = drop
 
@@ -44,7 +43,7 @@ class OpenTool:
             try:
                 valid.append((number, parse_arguments(self.tool.parameters, request.input) | request.fields))
             except InvalidArguments as error:
-                outcomes[number] = Outcome(drop=Drop.INVALID_ARGUMENTS, error=quote(error))
+                outcomes[number] = Outcome(drop=Miss.INVALID_ARGUMENTS, error=quote(error))
         for start in range(0, len(valid), self.tool.batch_size):
             numbers, batch = zip(*valid[start : start + self.tool.batch_size], strict=True)
             outcomes.update(zip(numbers, self._invoke(batch), strict=True))
@@ -85,8 +84,8 @@ class OpenTool:
             if isinstance(error, Declined):
                 return [self._judge(error)] * len(batch)
             if isinstance(error, InvalidArguments):
-                return [Outcome(drop=Drop.INVALID_ARGUMENTS, error=quote(error))] * len(batch)
-            return [Outcome(drop=Drop.TOOL_FAILED, error=quote(error, kind=True))] * len(batch)
+                return [Outcome(drop=Miss.INVALID_ARGUMENTS, error=quote(error))] * len(batch)
+            return [Outcome(drop=Miss.TOOL_FAILED, error=quote(error, kind=True))] * len(batch)
         outcomes = [_outcome(result) for result in results]
         for arguments, outcome in zip(batch, outcomes, strict=True):
             if outcome.result:
@@ -102,11 +101,11 @@ class OpenTool:
         elif proven:
             works, doubt = self._answers_any(self._sure_calls()), "it also refuses a call that should work"
         else:
-            works = declined.drop is Drop.INVALID_ARGUMENTS or self._answers_any(self._sure_calls())
+            works = declined.drop is Miss.INVALID_ARGUMENTS or self._answers_any(self._sure_calls())
             doubt = "it also refuses its demonstrations; if it does work, set mcp.known_input to an input that it knows"
         if works:
             return Outcome(drop=declined.drop, error=said)
-        return Outcome(drop=Drop.TOOL_FAILED, error=f"{said} ({doubt})")
+        return Outcome(drop=Miss.TOOL_FAILED, error=f"{said} ({doubt})")
 
     def _sure_calls(self) -> list[Arguments]:
         if known := self.tool.known_answer:
@@ -128,6 +127,6 @@ def _outcome(result: object) -> Outcome:
     try:
         safe = safe_result(result_text(result) or "")
     except Exception as error:
-        return Outcome(drop=Drop.TOOL_FAILED, error=quote(error, kind=True))
+        return Outcome(drop=Miss.TOOL_FAILED, error=quote(error, kind=True))
     cited = result if isinstance(result, Cited) else None
-    return Outcome(result=safe, cited=cited) if safe else Outcome(drop=Drop.NO_RESULT, cited=cited)
+    return Outcome(result=safe, cited=cited) if safe else Outcome(drop=Miss.NO_RESULT, cited=cited)

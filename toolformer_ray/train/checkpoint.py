@@ -7,8 +7,8 @@ from typing import Any
 from toolformer_ray.config.comparison import changed_settings
 from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.errors import UserError
-from toolformer_ray.infer.taught import BEGUN, TAUGHT, WORK, Taught, parse_taught
-from toolformer_ray.util.folders import visible
+from toolformer_ray.infer.taught import Taught, parse_taught
+from toolformer_ray.util.folders import BEGUN, TAUGHT, WORK, visible
 from toolformer_ray.util.storage import Location
 
 CHECKPOINTS = "checkpoints"

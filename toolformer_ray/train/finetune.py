@@ -11,14 +11,14 @@ from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.config.variables import with_location_variables
 from toolformer_ray.engines.models import model_context, pin_model
 from toolformer_ray.errors import UserError
-from toolformer_ray.infer.taught import BEGUN, FORMAT_VERSION, TAUGHT, WORK, Taught
+from toolformer_ray.infer.taught import FORMAT_VERSION, Taught
 from toolformer_ray.run.manifest import Manifest, is_chains, read_intact_manifest
 from toolformer_ray.run.shards import read_record
 from toolformer_ray.text.tokens import Encoder
 from toolformer_ray.train import checkpoint as folder
 from toolformer_ray.train.examples import write_examples
 from toolformer_ray.train.launch import training_session
-from toolformer_ray.util.folders import check_job_folder, locked
+from toolformer_ray.util.folders import BEGUN, TAUGHT, WORK, check_job_folder, locked
 from toolformer_ray.util.storage import Location
 
 log = logging.getLogger(__name__)

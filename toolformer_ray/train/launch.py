@@ -13,10 +13,10 @@ from toolformer_ray.cluster.session import shipped_session
 from toolformer_ray.config import Config, EngineConfig
 from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.errors import RunError, SetupError, UserError
-from toolformer_ray.infer.taught import WORK
 from toolformer_ray.train.assignment import TrainSpec, enter_worker
 from toolformer_ray.train.checkpoint import CHECKPOINTS
 from toolformer_ray.train.weights import save_model
+from toolformer_ray.util.folders import WORK
 from toolformer_ray.util.redact import safe_quotation
 from toolformer_ray.util.storage import Location
 

@@ -14,6 +14,9 @@ from toolformer_ray.util.storage import Location
 log = logging.getLogger(__name__)
 
 REFILTERED, EXPORTED, EVALUATED = ".refiltered", ".exported", ".evaluated"
+TAUGHT = "toolformer.json"  # a checkpoint's record
+WORK = "training"  # the checkpoint's folder of work in progress
+BEGUN = f"{WORK}/job.json"  # stands in for the record until the job has finished
 
 
 def _real(location: Location) -> tuple[str, str]:

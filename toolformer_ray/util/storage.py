@@ -2,8 +2,9 @@
 
 import os
 import re
+import socket
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -151,3 +152,16 @@ def _through_fsspec(uri: str) -> tuple[pafs.FileSystem, str]:
 
     fs, path = url_to_fs(uri)
     return pafs.PyFileSystem(pafs.FSSpecHandler(fs)), path
+
+
+def check_paths(paths: Iterable[str]) -> None:
+    for location in map(Location.of, paths):
+        try:
+            cause = "" if location.exists() else "it is not there"
+        except OSError as error:
+            cause = quote(error)
+        if cause:
+            raise SetupError(
+                f"the node {socket.gethostname()} cannot see {location}: {cause}. "
+                "Put it on storage that every node mounts at that path, or give a URI and each node its credentials"
+            )

@@ -1,18 +1,33 @@
-"""A worker's way to the tools: gathers single calls into batches, one Ray call each."""
+"""The way to the tools: gathers single calls into batches, and sends each to a host."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Protocol
 
-from toolformer_ray.cluster.messages import ToolSpec, ToolTally
-from toolformer_ray.run.funnel import Drop
 from toolformer_ray.toolbox.hosting.health import ToolDown
-from toolformer_ray.toolbox.hosting.host import ToolHost, failure, key_of
-from toolformer_ray.toolbox.outcome import Outcome, Request
+from toolformer_ray.toolbox.hosting.host import key_of
+from toolformer_ray.toolbox.hosting.specs import ToolSpec
+from toolformer_ray.toolbox.outcome import Miss, Outcome, Request
 
 _LARGEST_BATCH = 512
 _QUICK = 1.0  # seconds: batches grow while they come back sooner, so a slow or hung tool reports after a few calls
+
+
+class Host(Protocol):
+    """A `ToolHost`, in this process or in another."""
+
+    async def execute(self, requests: Sequence[Request]) -> list[Outcome] | ToolDown: ...
+
+
+@dataclass
+class ToolTally:
+    """By `Tool.name`, since the worker's last report."""
+
+    calls: Counter[str] = field(default_factory=Counter)
+    failed: Counter[str] = field(default_factory=Counter)
+    errors: dict[str, str] = field(default_factory=dict)  # the latest
 
 
 @dataclass
@@ -20,14 +35,14 @@ class _Lane:
     """The calls that wait for one member of a pool."""
 
     tool: ToolSpec
-    host: Any  # an actor's handle, or a `ToolHost` in this process
+    host: Host
     waiting: list[tuple[Request, asyncio.Future[Outcome]]] = field(default_factory=list)
     senders: set[asyncio.Task[None]] = field(default_factory=set)
     size: int = 1
 
 
 class PoolExecutor:
-    def __init__(self, tools: Sequence[ToolSpec], hosts: Mapping[str, Sequence[Any]]) -> None:
+    def __init__(self, tools: Sequence[ToolSpec], hosts: Mapping[str, Sequence[Host]]) -> None:
         self._lanes = {tool.name: [_Lane(tool, host) for host in hosts[tool.name]] for tool in tools}
         self._tally = ToolTally()
         self.answered = 0
@@ -57,7 +72,7 @@ class PoolExecutor:
                 size = max(lane.size, lane.tool.batch_size)
                 batch, lane.waiting[:size] = lane.waiting[:size], []
                 started = clock()
-                outcomes = await _send(lane, [request for request, _ in batch])
+                outcomes = await lane.host.execute([request for request, _ in batch])
                 if isinstance(outcomes, ToolDown):
                     for _, answer in batch:
                         if not answer.done():
@@ -76,37 +91,6 @@ class PoolExecutor:
         self.answered += len(outcomes)
         self._tally.calls[tool] += len(outcomes)
         for outcome in outcomes:
-            if outcome.drop == Drop.TOOL_FAILED:
+            if outcome.drop == Miss.TOOL_FAILED:
                 self._tally.failed[tool] += 1
                 self._tally.errors[tool] = outcome.error or "no message"
-
-
-async def _send(lane: _Lane, requests: list[Request]) -> list[Outcome] | ToolDown:
-    if isinstance(lane.host, ToolHost):
-        return await lane.host.execute(requests)
-    from ray.exceptions import RayError, RayTaskError  # `generate` and `evaluate` do without Ray
-
-    while True:
-        try:
-            return await lane.host.execute.remote(requests)
-        except RayError as error:
-            # Ray restarts a lost actor. That is no failure of the tool, unless its calls may have had their effect.
-            if isinstance(error, RayTaskError) or not lane.tool.read_only:
-                await _recovered(lane.host)
-                return [failure(f"its actor failed ({type(error).__name__})")] * len(requests)
-            if not await _recovered(lane.host):
-                return [failure("its actor is gone")] * len(requests)
-
-
-async def _recovered(actor: Any) -> bool:
-    from ray.exceptions import ActorDiedError, RayError
-
-    while True:
-        await asyncio.sleep(0.5)
-        try:
-            await actor.ping.remote()
-        except ActorDiedError:
-            return False
-        except RayError:
-            continue
-        return True

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from toolformer_ray.cluster.messages import JobSpec, ToolSpec
 from toolformer_ray.errors import RunError
-from toolformer_ray.run.funnel import Drop
-from toolformer_ray.toolbox.outcome import Outcome, Request
+from toolformer_ray.toolbox.hosting.specs import JobSpec, ToolSpec
+from toolformer_ray.toolbox.outcome import Miss, Outcome, Request
 
 _DOUBT = 2.9  # time-outs lost since the last answer: three, as near as clocks agree
 _GRACE = 5  # calls that may hang at every try, beyond the allowed share of failures
@@ -29,9 +28,9 @@ class ToolHealth:
     def note(self, batch: Sequence[Request], outcomes: Sequence[Outcome], seconds: float) -> None:
         failed = False
         for request, outcome in zip(batch, outcomes, strict=True):
-            if outcome.drop is Drop.TOOL_FAILED:
+            if outcome.drop is Miss.TOOL_FAILED:
                 failed, self._error = True, outcome.error or ""
-            elif outcome.drop is not Drop.INVALID_ARGUMENTS:  # which need not have reached the tool
+            elif outcome.drop is not Miss.INVALID_ARGUMENTS:  # which need not have reached the tool
                 self._answers, self._answered, self._silence = self._answers + 1, request, 0.0
         if failed:
             lost = min(1.0, seconds / self._timeout)

@@ -7,13 +7,12 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from toolformer_ray.cluster.messages import JobSpec, ToolSpec
-from toolformer_ray.cluster.nodes import check_paths
 from toolformer_ray.errors import ToolformerError, quote
-from toolformer_ray.run.funnel import Drop
 from toolformer_ray.toolbox.hosting.health import ToolDown, ToolHealth
 from toolformer_ray.toolbox.hosting.process import ToolDied, ToolProcess
-from toolformer_ray.toolbox.outcome import Outcome, Request
+from toolformer_ray.toolbox.hosting.specs import JobSpec, ToolSpec
+from toolformer_ray.toolbox.outcome import Miss, Outcome, Request
+from toolformer_ray.util.storage import check_paths
 
 _FIRST_BACKOFF = 0.25  # seconds; each retry waits four times as long as the one before
 _LONGEST_BACKOFF = 30.0
@@ -26,7 +25,7 @@ def key_of(request: Request) -> bytes:
 
 
 def failure(error: Exception | str) -> Outcome:
-    return Outcome(drop=Drop.TOOL_FAILED, error=error if isinstance(error, str) else quote(error))
+    return Outcome(drop=Miss.TOOL_FAILED, error=error if isinstance(error, str) else quote(error))
 
 
 class ToolHost:
@@ -89,12 +88,12 @@ class ToolHost:
                 # A retry goes alone, so that one bad call does not take its batch down again.
                 results = await self._attempt([requests[key] for key in left], 1 if attempt else self._tool.batch_size)
                 outcomes.update(zip(left, results, strict=True))
-                if not (left := [key for key in left if outcomes[key].drop == Drop.TOOL_FAILED]):
+                if not (left := [key for key in left if outcomes[key].drop == Miss.TOOL_FAILED]):
                     break
         finally:
             for key in requests:
                 del self._running[key]
-        self._cache.update((key, outcome) for key, outcome in outcomes.items() if outcome.drop != Drop.TOOL_FAILED)
+        self._cache.update((key, outcome) for key, outcome in outcomes.items() if outcome.drop != Miss.TOOL_FAILED)
         while len(self._cache) > pool.cache_size:
             self._cache.popitem(last=False)
         return outcomes
@@ -110,7 +109,7 @@ class ToolHost:
                 self._health.check()
                 done += await self._run(batches[len(done) : len(done) + 1 if self._rate else None])
         # What a service says of an input that it lacks is no text to train on.
-        return [replace(each, error=None) if each.drop is Drop.NO_RESULT else each for batch in done for each in batch]
+        return [replace(each, error=None) if each.drop is Miss.NO_RESULT else each for batch in done for each in batch]
 
     async def _run(self, batches: Sequence[Sequence[Request]]) -> list[list[Outcome]]:
         """The outcomes of one batch or more: it goes no further than a crash, or a doubt that the tool works."""
@@ -135,7 +134,7 @@ class ToolHost:
             self._health.note(lost[-1], done[-1], time.monotonic() - began)
         if self._rate:  # a call that a service declined was followed by another, to see whether the service works
             self._next_call += (
-                sum(bool(each.error) and each.drop is not Drop.TOOL_FAILED for each in done[0]) / self._rate
+                sum(bool(each.error) and each.drop is not Miss.TOOL_FAILED for each in done[0]) / self._rate
             )
         return done
 

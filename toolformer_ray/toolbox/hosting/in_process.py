@@ -6,11 +6,11 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from toolformer_ray.cluster.messages import JobSpec, ToolSpec, ToolTally, tool_specs
 from toolformer_ray.config import Config
 from toolformer_ray.errors import RunError
-from toolformer_ray.toolbox.hosting.executor import PoolExecutor
+from toolformer_ray.toolbox.hosting.executor import PoolExecutor, ToolTally
 from toolformer_ray.toolbox.hosting.host import ToolHost
+from toolformer_ray.toolbox.hosting.specs import JobSpec, ToolSpec, tool_specs
 from toolformer_ray.toolbox.outcome import Executor
 from toolformer_ray.toolbox.toolspec import Tool
 

@@ -17,8 +17,8 @@ from typing import Any
 
 import psutil
 
-from toolformer_ray.cluster.messages import JobSpec, ToolSpec
 from toolformer_ray.errors import SetupError, ToolformerError
+from toolformer_ray.toolbox.hosting.specs import JobSpec, ToolSpec
 from toolformer_ray.toolbox.outcome import Outcome, Request
 
 _SIZE = 8  # bytes of the length before each message

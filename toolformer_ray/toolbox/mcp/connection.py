@@ -17,13 +17,13 @@ from mcp_types import INVALID_PARAMS
 
 from toolformer_ray.config.tools import McpConfig
 from toolformer_ray.errors import SetupError, quote
-from toolformer_ray.run.funnel import Drop
+from toolformer_ray.toolbox.outcome import Miss
 from toolformer_ray.toolbox.running import Declined
 from toolformer_ray.util.redact import is_secret_name
 
 MIN_SECRET_CHARS = 6  # a shorter value is a switch such as DEBUG=1, and hiding it would garble results
 KEY_CHARS = 16  # a run of this many is taken for a key, whatever its name
-_ABOUT_THE_INPUT = {INVALID_PARAMS: Drop.INVALID_ARGUMENTS, -32002: Drop.NO_RESULT}  # the second is "not found"
+_ABOUT_THE_INPUT = {INVALID_PARAMS: Miss.INVALID_ARGUMENTS, -32002: Miss.NO_RESULT}  # the second is "not found"
 
 
 class Connection:
