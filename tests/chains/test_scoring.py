@@ -1,6 +1,7 @@
 import pytest
 
-from tests.engines.support import open_rig, plain_logprobs
+from tests.engines.support import open_rig
+from tests.support.models import plain_logprobs
 from toolformer_ray.chains.scoring import score_steps
 from toolformer_ray.chains.traces import Step
 from toolformer_ray.text.calls import Call

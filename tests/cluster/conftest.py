@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.cluster.faults import MARKED
 from tests.support.executor import LocalExecutor
 from tests.support.fakes import fake_engine
+from tests.support.faults import MARKED
 from tests.support.loopback import ROOT, c_star, loopback_cluster, until, write_sums
 from toolformer_ray.annotate.annotator import Annotator
 from toolformer_ray.config.job_file import load_config
@@ -64,7 +64,7 @@ class Job:
     def __init__(self, folder, settings):
         self.folder, self.out, self.control = folder, folder / "out", folder / "control"
         self.control.mkdir()
-        engine = {"kind": "tests.cluster.faults:engine", "options": {"control": str(self.control)}}
+        engine = {"kind": "tests.support.faults:engine", "options": {"control": str(self.control)}}
         self.settings = settings | {"out": "out", "engine": engine, "corpus": {"shard_docs": 5}, "cluster": {}}
         self.environment = dict(os.environ)
         self.processes = []
@@ -76,7 +76,7 @@ class Job:
 
     def with_flaky_calculator(self, pool=None, **options):
         options = {"control": str(self.control), **options}
-        source = "tests.cluster.faults:flaky_calculator"
+        source = "tests.support.faults:flaky_calculator"
         self.settings["tools"] = {"calculator": {"source": source, "options": options, "pool": pool or {}}}
 
     def start(self, *flags, command="annotate", **popen):

@@ -93,7 +93,7 @@ def test_a_local_ray_dies_with_a_killed_driver(job):
 
 
 def test_a_wrong_known_answer_stops_the_run_before_a_model_loads(job):
-    job.settings["tools"] = {"unruly": {"source": "tests.cluster.faults:unruly", "options": {"control": "control"}}}
+    job.settings["tools"] = {"unruly": {"source": "tests.support.faults:unruly", "options": {"control": "control"}}}
     job.cue("known", "wrong")
     job.run(code=2)
     assert "known-answer call" in job.log

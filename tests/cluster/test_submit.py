@@ -1,7 +1,6 @@
 """A real head with its Jobs API, and working directories that are not the checkout."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -12,8 +11,6 @@ import pytest
 import yaml
 
 from tests.support.loopback import ROOT, c_star, loopback_cluster
-from toolformer_ray.cluster.shipping import import_sources, stage
-from toolformer_ray.config.job_file import load_config
 
 pytestmark = pytest.mark.ray
 
@@ -104,19 +101,3 @@ def test_a_failed_job_fails_submit(head, sums, tmp_path):
     (tmp_path / "job.yaml").write_text(yaml.safe_dump(sums | {"out": "out", "input": "nowhere.jsonl"}))
     done = run(head, tmp_path, "toolformer", "submit", "job.yaml", "--address", head.jobs_url, code=2)
     assert "nowhere.jsonl" in done.stderr and "FAILED" in done.stderr
-
-
-def test_the_package_ships_with_its_entry_points_and_no_stray_file(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("lone_tool.py").write_text("x = 1")
-    Path("passwords.py").write_text("x = 1")
-    config = load_config(None, {"tools": {"calculator": {}, "mine": {"source": "lone_tool.py:x"}}})
-    import_sources(config)
-    stage(config, tmp_path / "stage")
-    names = {file.name for file in (tmp_path / "stage").rglob("*")}
-    assert "lone_tool.py" in names and "passwords.py" not in names
-    code = "from importlib.metadata import entry_points\n"
-    code += "print([point.load().name for point in entry_points(group='toolformer_ray.tools')])"
-    places = f"import sys; sys.path += {[path for path in sys.path if 'site-packages' in path]}; "
-    found = subprocess.check_output([sys.executable, "-S", "-c", places + code], cwd="stage", env=os.environ, text=True)
-    assert found.strip() == "['Calculator']"

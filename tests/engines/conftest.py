@@ -3,7 +3,8 @@ import functools
 
 import pytest
 
-from tests.engines.support import KINDS, TOKENIZERS, open_rig
+from tests.engines.support import KINDS, open_rig
+from tests.support.models import TOKENIZERS
 
 
 @pytest.fixture(scope="package", params=KINDS)

@@ -6,15 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from tests.engines.support import (
-    assert_rows_match,
-    expected,
-    needs_gpu,
-    noise,
-    open_rig,
-    own_tokens,
-    plain_logprobs,
-)
+from tests.engines.support import assert_rows_match, expected, needs_gpu, noise, open_rig, own_tokens
+from tests.support.models import plain_logprobs
 
 
 def check(rig, requests, tolerance=1e-3):

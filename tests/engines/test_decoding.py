@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.engines.support import plain_logprobs
+from tests.support.models import plain_logprobs
 from toolformer_ray.config.decoding import DecodingConfig
 from toolformer_ray.infer.decoding import Decoder
 from toolformer_ray.infer.runtime import Runtime

@@ -1,8 +1,9 @@
 import asyncio
 import json
+import runpy
 
-from benchmarks import replay
-from tests.engines.support import noise, own_tokens, save_model
+from tests.engines.support import noise, own_tokens
+from tests.support.models import save_model
 from tests.support.recording import read_requests
 from toolformer_ray.config import Config
 from toolformer_ray.config.engine import EngineConfig
@@ -23,7 +24,7 @@ def test_a_recorded_run_replays_with_the_same_work(tmp_path, capsys):
 
     asyncio.run(run())
     assert read_requests(file)[-1] == {"tokens": [0, 3], "lengths": [3, 3]}
-    replay.main([str(file), "--device", "cpu"])
+    runpy.run_module("benchmarks.replay")["main"]([str(file), "--device", "cpu"])
     report = json.loads(capsys.readouterr().out)
     assert (report["scoring"]["computed_tokens"], report["scoring"]["cached_tokens"]) == (21, 1)
     assert report["sampling"]["computed_tokens"] == 1 + 2 * 2

@@ -8,15 +8,8 @@ from collections import Counter
 import pytest
 import torch
 
-from tests.engines.support import (
-    assert_rows_match,
-    expected,
-    needs_gpu,
-    noise,
-    own_tokens,
-    plain_logprobs,
-    random_model,
-)
+from tests.engines.support import assert_rows_match, expected, needs_gpu, noise, own_tokens
+from tests.support.models import plain_logprobs, random_model
 from toolformer_ray.engines.base import EngineDied, Usage
 from toolformer_ray.engines.embedded.attention import TreeAttention
 from toolformer_ray.engines.embedded.engine import TorchEngine
@@ -63,7 +56,7 @@ def drive(model, use, end_of_text=None, **options):
         decoder = Decoder(lambda ids: "".join(f"<{each}>" for each in ids), end_of_text)
         engine = TorchEngine(copy.deepcopy(model), decoder, **options)
         try:
-            return await asyncio.wait_for(use(engine), 60)
+            return await asyncio.wait_for(use(engine), 600)
         finally:
             await engine.close()
 

@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 
-from tests.engines.support import VLLM_OPTIONS, assert_rows_match, expected, needs_vllm, noise, own_tokens, save_model
+from tests.engines.support import VLLM_OPTIONS, assert_rows_match, expected, needs_vllm, noise, own_tokens
+from tests.support.models import save_model
 from toolformer_ray.config import Config
 from toolformer_ray.config.engine import EngineConfig
 from toolformer_ray.engines.base import EngineDied

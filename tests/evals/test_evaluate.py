@@ -4,9 +4,9 @@ import math
 
 import pytest
 
-from tests.engines.support import plain_logprobs, save_model
 from tests.evals.test_benchmarks import lines
-from tests.infer.test_generate import checkpoint
+from tests.support.fakes import checkpoint
+from tests.support.models import plain_logprobs, save_model
 from tests.support.scripted import engine_of
 from toolformer_ray import UserError, api
 from toolformer_ray.cli.main import main

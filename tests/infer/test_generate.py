@@ -1,22 +1,15 @@
 import datetime
 import json
-import shutil
 
 import pytest
 
+from tests.support.fakes import checkpoint
 from tests.support.scripted import engine_of
 from toolformer_ray import UserError, api
 from toolformer_ray.cli.main import main
 from toolformer_tools.calendar import describe
 
 ENGINE = engine_of("It is [Calculator(6 * 7) -> 42] 42.", "It is 40.", "We have [Calendar() ->")
-
-
-def checkpoint(tokenizer_folder, folder, *keys, configured=False, chains=False):
-    shutil.copytree(tokenizer_folder, folder)
-    tools = [{"key": key, "name": key.title(), "configured": configured} for key in keys]
-    (folder / "toolformer.json").write_text(json.dumps({"format_version": 1, "tools": tools, "chains": chains}))
-    return folder
 
 
 def test_a_batch_uses_the_tools_that_the_model_was_taught(tokenizer_folder, tmp_path):

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import shutil
 import zlib
 from pathlib import Path
 
@@ -52,6 +53,14 @@ def tiny_model(folder):
         json.dumps({"model_type": "gpt2", "bos_token_id": 0, "eos_token_id": 0, **shape})
     )
     return str(folder)
+
+
+def checkpoint(tokenizer_folder, folder, *keys, configured=False, chains=False):
+    """A copy of a tiny model that says it was taught these tools."""
+    shutil.copytree(tokenizer_folder, folder)
+    tools = [{"key": key, "name": key.title(), "configured": configured} for key in keys]
+    (folder / "toolformer.json").write_text(json.dumps({"format_version": 1, "tools": tools, "chains": chains}))
+    return folder
 
 
 class FakeEngine:

@@ -19,12 +19,11 @@ from typing import Any
 import psutil
 import pyarrow.parquet as pq
 
+from tests.support import fakes
 from toolformer_ray.cluster.local import LOOPBACK
 from toolformer_ray.toolbox.hosting.process import kill_tree
-from toolformer_ray.util.plugins import load_object
 
 ROOT = Path(__file__).parents[2]
-FAKES = ROOT / "tests" / "fakes.py"
 
 
 class LoopbackCluster:
@@ -101,13 +100,13 @@ def until[T](condition: Callable[[], T], seconds: float = 240) -> T:
 
 def write_sums(folder: Path, documents: int) -> dict[str, Any]:
     """Writes a corpus and a tokenizer, and returns the settings of a job on them with the deterministic engine."""
-    rows = load_object(f"{FAKES}:sums_corpus")(documents)
+    rows = fakes.sums_corpus(documents)
     (folder / "corpus.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    model = load_object(f"{FAKES}:tiny_model")(folder / "model")
+    model = fakes.tiny_model(folder / "model")
     return {
         "input": str(folder / "corpus.jsonl"),
         "model": model,
-        "engine": f"{FAKES}:fake_engine",
+        "engine": f"{fakes.__file__}:fake_engine",
         "tools": ["calculator"],
     }
 

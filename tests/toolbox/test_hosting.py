@@ -6,7 +6,7 @@ from itertools import pairwise
 import psutil
 import pytest
 
-from tests.cluster import faults
+from tests.support import faults
 from toolformer_ray.config.job_file import load_config
 from toolformer_ray.toolbox.hosting.health import ToolDown, ToolHealth
 from toolformer_ray.toolbox.hosting.host import ToolHost
