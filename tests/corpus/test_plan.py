@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tests.corpus.helpers import ROWS, contents, job, json_lines, numbered, read, write
 from toolformer_ray.corpus import plan as planning
-from toolformer_ray.corpus.ids import UniqueIds
+from toolformer_ray.corpus.intake import UniqueIds
 from toolformer_ray.corpus.plan import discard_staging, freeze_plan, load_plan, locate, read_shard, restore_staging
 from toolformer_ray.corpus.staging import shard_characters
 from toolformer_ray.errors import RunError, UserError

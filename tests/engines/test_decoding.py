@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.models import plain_logprobs
-from toolformer_ray.config.decoding import DecodingConfig
+from toolformer_ray.config.engine import DecodingConfig
 from toolformer_ray.infer.decoding import Decoder
 from toolformer_ray.infer.runtime import Runtime
 from toolformer_tools.calculator import calculator

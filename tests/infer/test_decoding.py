@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.scripted import run_scripted
 from toolformer_ray import tool
-from toolformer_ray.config.decoding import DecodingConfig
+from toolformer_ray.config.engine import DecodingConfig
 from toolformer_ray.infer.decoding import Decoder
 from toolformer_ray.text.calls import Call
 from toolformer_tools.calculator import calculator

@@ -1,6 +1,7 @@
 """Keeps the workers that the cluster has room for, and says whether a lost one or its node is to blame."""
 
 import logging
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,9 +11,9 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from toolformer_ray.cluster.messages import MethodFactory, Pulse, Task
-from toolformer_ray.cluster.nodes import users_threads
+from toolformer_ray.cluster.shipping import job_runtime_env
 from toolformer_ray.cluster.tool_pools import ToolPools, describe
-from toolformer_ray.cluster.worker import Worker
+from toolformer_ray.cluster.worker import THREADS, Worker
 from toolformer_ray.errors import SetupError, ToolformerError, quote
 from toolformer_ray.toolbox.hosting.specs import JobSpec
 
@@ -137,7 +138,9 @@ class Fleet:
         slot.node = answer
         nodes = sum(node["Alive"] and "CPU" in node["Resources"] for node in ray.nodes())
         share = None if self._gpus else min(1.0, max(1, nodes) / wanted)
-        reference = slot.actor.start.remote(self._method, users_threads() or share)
+        job = job_runtime_env()  # a submitted driver has inherited Ray's default, which is not the user's wish
+        threads = (os.environ if job is None else job.get("env_vars", {})).get(THREADS)
+        reference = slot.actor.start.remote(self._method, threads or share)
         self._replies.expect(reference, lambda answer: self._started(slot, answer), self._cluster.start_timeout)
 
     def _started(self, slot: Slot, error: Exception | None) -> None:

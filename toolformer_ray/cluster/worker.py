@@ -4,14 +4,15 @@ import asyncio
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import psutil
 import ray
 
 from toolformer_ray.cluster.messages import MethodFactory, Pulse, Report, Task
-from toolformer_ray.cluster.nodes import use_cores
 from toolformer_ray.config import Config
 from toolformer_ray.engines.choice import open_engine
 from toolformer_ray.errors import RunError, SetupError, ToolformerError, quote
@@ -23,6 +24,8 @@ from toolformer_ray.toolbox.hosting.host import ToolHost
 from toolformer_ray.toolbox.hosting.specs import JobSpec, ToolSpec
 from toolformer_ray.util.collector import collect_seldom
 from toolformer_ray.util.storage import check_paths
+
+THREADS = "OMP_NUM_THREADS"
 
 
 @dataclass(eq=False)
@@ -53,9 +56,9 @@ class Worker:
         """`threads` is the user's OMP_NUM_THREADS, or this worker's share of the node's cores."""
         try:
             if isinstance(threads, str):
-                os.environ["OMP_NUM_THREADS"] = threads
+                os.environ[THREADS] = threads
             elif threads:
-                use_cores(threads)
+                _use_cores(threads)
             config = self._job.enter()
             check_paths(self._job.paths)
             for guest in self._guests.values():
@@ -164,3 +167,15 @@ def _leaving_room(config: Config, shares: float) -> Config:
         return config
     options = {"gpu_memory_utilization": round(0.9 - shares, 3)} | config.engine.options
     return replace(config, engine=replace(config.engine, options=options))
+
+
+def _use_cores(share: float) -> None:
+    """Ray gives an actor one thread unless it reserves CPUs, and on a small machine reserving them starves the rest."""
+    with suppress(psutil.Error):
+        if (raylet := psutil.Process().parent()) and THREADS in raylet.environ():  # the user's, for this node
+            return
+    node = ray.get_runtime_context().get_node_id()
+    cores = next(each["Resources"].get("CPU", 1) for each in ray.nodes() if each["NodeID"] == node)
+    if hasattr(os, "sched_getaffinity"):
+        cores = min(cores, len(os.sched_getaffinity(0)))
+    os.environ[THREADS] = str(max(1, int(cores * share)))

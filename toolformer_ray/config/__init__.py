@@ -4,12 +4,10 @@ from dataclasses import dataclass, field
 
 from toolformer_ray.config.chains import ChainsConfig
 from toolformer_ray.config.cluster import ClusterConfig
-from toolformer_ray.config.corpus import CorpusConfig
-from toolformer_ray.config.decoding import DecodingConfig
-from toolformer_ray.config.engine import EngineConfig
+from toolformer_ray.config.corpus import CorpusConfig, OutputConfig
+from toolformer_ray.config.engine import DecodingConfig, EngineConfig
 from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.config.method import MethodConfig, Recipe, Weights
-from toolformer_ray.config.output import OutputConfig
 from toolformer_ray.config.section import FREE, Section
 from toolformer_ray.config.tools import ToolConfig
 

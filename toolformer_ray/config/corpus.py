@@ -1,9 +1,11 @@
-"""How the input is read and cut into shards."""
+"""How the input is read and cut into shards, and how C* is published from them."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
 
-from toolformer_ray.config.section import FREE, Count, Section, Share
+from annotated_types import Ge, Lt
+
+from toolformer_ray.config.section import FREE, Count, Positive, Section, Share
 
 Format = Literal["jsonl", "parquet", "arrow", "csv", "text", "wet"]
 
@@ -24,3 +26,11 @@ class CorpusConfig(Section):
     limit: Count | None = None
     shard_docs: Count | None = None
     max_rejected_share: Share | None = field(default=None, metadata=FREE)  # see `corpus.rejections`
+
+
+@dataclass(frozen=True)
+class OutputConfig(Section):
+    keep_no_call: bool = False
+    max_document_calls: Count = 256
+    validation_share: Annotated[float, Ge(0), Lt(1)] | None = None  # 1% of a C* of 10,000 documents or more, else none
+    file_mb: Positive = 256  # of text in a data file, before compression

@@ -13,6 +13,8 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic_core import from_json
+from warcio.archiveiterator import WARCIterator
+from warcio.statusandheaders import StatusAndHeaders, StatusAndHeadersParser
 
 from toolformer_ray.config import CorpusConfig
 from toolformer_ray.config.corpus import Format
@@ -28,7 +30,6 @@ from toolformer_ray.corpus.streams import (
     open_text,
     uncompressed,
 )
-from toolformer_ray.corpus.wet import read_wet
 from toolformer_ray.errors import UserError
 
 Records = Iterator[tuple[int, dict[str, Any] | str]]
@@ -43,6 +44,9 @@ _SUFFIXES: dict[Format, tuple[str, ...]] = {
     "csv": (".csv", ".tsv"),
     "text": (".txt", ".text", ".md"),
 }
+_WET_COLUMNS = {"id": "Record-ID", "url": "Target-URI", "date": "Date", "language": "Identified-Content-Language"}
+_WARC_VERSIONS = ["WARC/1.0", "WARC/1.1"]
+_WARC_STARTS = tuple(f"{version}\n".encode() for version in _WARC_VERSIONS)
 
 
 def format_of(name: str) -> Format | None:
@@ -60,7 +64,7 @@ def read_file(
         return _read_arrow(file, corpus, given)
     stream, name = open_bytes(file, name), uncompressed(name.lower())[0]
     if kind == "wet":
-        return enumerate(read_wet(stream), 1)
+        return enumerate(_read_wet(stream), 1)
     if stream.peek().startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise UserError("it is a spreadsheet or an archive under another name; save it as CSV UTF-8, or unpack it")
     text = open_text(stream)
@@ -160,3 +164,37 @@ def _batch_records(batch: pa.RecordBatch) -> list[dict[str, Any] | str]:
         if len(batch) == 1:
             return [rejections.NOT_UNICODE]
         return [record for row in range(len(batch)) for record in _batch_records(batch.slice(row, 1))]
+
+
+def _read_wet(stream: io.BufferedReader) -> Iterator[dict[str, Any]]:
+    """Common Crawl's WET files: WARC records whose bodies are the text of pages."""
+    # WARC's lines end in CRLF. A file whose lines end in LF has been edited, and its lengths no longer hold.
+    read = _warc_by_line if stream.peek().startswith(_WARC_STARTS) else _warc_by_length
+    for headers, body in read(stream):
+        kind = headers.get_header("WARC-Type")
+        if kind == "response":
+            raise UserError("it holds raw pages, not their text; use the crawl's WET files")
+        if kind == "conversion":
+            yield {"text": body} | {key: headers.get_header(f"WARC-{name}") for key, name in _WET_COLUMNS.items()}
+
+
+def _warc_by_length(stream: io.BufferedReader) -> Iterator[tuple[StatusAndHeaders, bytes]]:
+    records = WARCIterator(stream)
+    for record in records:
+        body, length = record.raw_stream.read(), record.rec_headers.get_header("Content-Length")
+        if str(len(body)) != length:
+            raise ValueError(f"a record has {len(body)} bytes, and its header says {length}")
+        yield record.rec_headers, body
+    if records.err_count:
+        raise ValueError("a record is longer than its header says")
+
+
+def _warc_by_line(stream: io.BufferedReader) -> Iterator[tuple[StatusAndHeaders, bytes]]:
+    parser, first = StatusAndHeadersParser(_WARC_VERSIONS), stream.readline()
+    while first:
+        headers, lines = parser.parse(stream, first), [b"\n"]
+        while (first := stream.readline()) and not (first in _WARC_STARTS and lines[-1] == b"\n"):
+            lines.append(first)
+        if len(lines) < 2 or lines[-1] != b"\n":
+            raise ValueError("its last record has no end")
+        yield headers, b"".join(lines).strip(b"\n")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
-from toolformer_ray.config.decoding import DecodingConfig
+from toolformer_ray.config.engine import DecodingConfig
 from toolformer_ray.engines.base import Continuation, ending_logprob
 from toolformer_ray.infer.runtime import Runtime
 from toolformer_ray.text.calls import CALL_STOPS, MARKER, NAME, Call, written_call

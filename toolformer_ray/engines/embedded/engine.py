@@ -11,10 +11,10 @@ import torch
 
 from toolformer_ray.config import Config
 from toolformer_ray.engines.base import Continuation, EngineDied, Usage
-from toolformer_ray.engines.embedded.jobs import Job, Sampling, Scoring
 from toolformer_ray.engines.embedded.network import Network
 from toolformer_ray.engines.embedded.passes import Budget, PlainPasses, TreePasses
 from toolformer_ray.engines.embedded.sharing import probe_sharing
+from toolformer_ray.engines.embedded.work import Job, Sampling, Scoring
 from toolformer_ray.engines.limits import Limits, stated_context
 from toolformer_ray.engines.models import load_causal_model
 from toolformer_ray.engines.samples import Decoder, Draft, sample_seed

@@ -9,10 +9,10 @@ from torch import Tensor
 
 from toolformer_ray.engines.base import Usage
 from toolformer_ray.engines.embedded import attention
-from toolformer_ray.engines.embedded.jobs import Job, advance
 from toolformer_ray.engines.embedded.network import Network
 from toolformer_ray.engines.embedded.prefixes import PrefixTree
 from toolformer_ray.engines.embedded.tiles import Run, cut
+from toolformer_ray.engines.embedded.work import Job, advance
 
 
 @dataclass(frozen=True)

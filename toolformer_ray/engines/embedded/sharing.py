@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from toolformer_ray.engines.base import Usage
-from toolformer_ray.engines.embedded.jobs import Scoring
 from toolformer_ray.engines.embedded.network import Network
 from toolformer_ray.engines.embedded.passes import Budget, PlainPasses, TreePasses
+from toolformer_ray.engines.embedded.work import Scoring
 
 logger = logging.getLogger(__name__)
 
