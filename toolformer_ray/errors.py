@@ -25,12 +25,15 @@ class RunError(ToolformerError):
     """A run had to stop. Its finished shards are safe, and the same command resumes it."""
 
 
-def quote(error: BaseException, *, kind: bool = False) -> str:
-    """Another library's error as one bounded line, less any secret that it holds."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+def quote(error: BaseException | str, *, kind: bool = False) -> str:
+    """Another library's error, or its words, as one bounded line, less any secret that it holds."""
+    error = unwrapped(error)
     named = f"{type(error).__name__}: " if kind and not isinstance(error, ToolformerError) else ""
     return safe_quotation(f"{named}{error}", 500)
+
+
+def unwrapped[E](error: E) -> E | BaseException:
+    return unwrapped(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

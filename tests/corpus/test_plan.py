@@ -139,7 +139,7 @@ def test_a_changed_setting_is_refused_by_name(file, run, name):
 
 def test_a_driver_that_dies_while_planning_blocks_nothing(file, run, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(planning, "astuple", lambda _: 1 / 0)  # after staging and claiming, with no clean-up
+        patch.setattr(planning, "astuple", lambda _: 1 / 0)  # after staging, with no clean-up
         freeze_plan(job(file), run)
     assert len(contents(run, freeze_plan(job(file), run), job(file))[0]) == 200
 
@@ -152,18 +152,16 @@ def test_drivers_that_plan_at_once_get_the_same_shards(file, run):
     assert all(each == shards[0] for each in shards)
 
 
-def test_a_different_job_cannot_slip_in_before_the_plan_is_written(file, run, monkeypatch):
-    claim = planning._claim
-
-    def claim_then_meet_a_rival(*arguments):
-        first = claim(*arguments)
+def test_a_plan_that_another_job_wrote_meanwhile_is_kept(file, run, monkeypatch):
+    def stage_after_a_rival(*arguments):
         monkeypatch.undo()
-        with pytest.raises(UserError, match="another job"):
-            freeze_plan(job(file, limit=9), run)
-        return first
+        freeze_plan(job(file, limit=9), run)
+        return planning.stage(*arguments)
 
-    monkeypatch.setattr(planning, "_claim", claim_then_meet_a_rival)
-    assert freeze_plan(job(file), run).documents == 200
+    monkeypatch.setattr(planning, "stage", stage_after_a_rival)
+    with pytest.raises(UserError, match=r"corpus\.limit"):
+        freeze_plan(job(file), run)
+    assert len(contents(run, load_plan(run), job(file))[0]) == 9
 
 
 def test_discarded_staging_comes_back_on_request(file, run):

@@ -16,9 +16,8 @@ from toolformer_ray.errors import SetupError, UserError
     ("gpu", "installed", "kind", "dtype"),
     [(True, True, "vllm", "bfloat16"), (True, False, "torch", "bfloat16"), (False, True, "torch", "float32")],
 )
-def test_auto_picks_vllm_only_with_a_gpu_and_never_float16(monkeypatch, gpu, installed, kind, dtype):
-    monkeypatch.setattr(choice, "has_vllm", lambda: installed)
-    assert choice.resolve_engine(EngineConfig(), gpu) == EngineConfig(kind=kind, dtype=dtype)
+def test_auto_picks_vllm_only_with_a_gpu_and_never_float16(gpu, installed, kind, dtype):
+    assert choice.resolve_engine(EngineConfig(), gpu, installed) == EngineConfig(kind=kind, dtype=dtype)
 
 
 @pytest.mark.parametrize(
@@ -31,10 +30,9 @@ def test_auto_picks_vllm_only_with_a_gpu_and_never_float16(monkeypatch, gpu, ins
         ({"options": {"batch_tokens": 0}}, UserError, "whole number"),
     ],
 )
-def test_a_wrong_setting_names_its_remedy(monkeypatch, settings, error, message):
-    monkeypatch.setattr(choice, "has_vllm", lambda: False)
+def test_a_wrong_setting_names_its_remedy(settings, error, message):
     with pytest.raises(error, match=message):
-        choice.resolve_engine(EngineConfig(**settings), gpu=False)
+        choice.resolve_engine(EngineConfig(**settings), gpu=False, vllm=False)
 
 
 @pytest.mark.parametrize("definition", ["def", "async def"])
@@ -69,7 +67,7 @@ def test_offline_a_cached_model_is_pinned_without_torch(tmp_path):
 import sys
 from toolformer_ray.config import Config
 from toolformer_ray.engines import choice, models
-choice.resolve_engine(Config().engine, gpu=True)
+choice.resolve_engine(Config().engine, gpu=True, vllm=choice.has_vllm())
 print(models.pin_model(Config(model="some/model")), "torch" in sys.modules)
 models.pin_model(Config(model="some/other"))
 """

@@ -15,6 +15,7 @@ from toolformer_ray.errors import UserError
 from toolformer_ray.infer.runtime import Runtime
 from toolformer_ray.run.funnel import Drop
 from toolformer_ray.text.calls import NAME, Call, safe_result
+from toolformer_ray.text.tokens import load_tokenizer
 from toolformer_ray.toolbox.arguments import InvalidArguments, format_arguments, parse_arguments
 
 _SYSTEM = f"Answer the question. Call a tool where it helps. End with `{ANSWER}` and the answer alone."
@@ -25,9 +26,9 @@ _CALL_OPENING = re.compile(r"(?:<[|\w]+>|\[TOOL_CALLS\]|```(?:json)?|[\s\[])*$")
 class FunctionDialect:
     @classmethod
     def load(cls, runtime: Runtime, demonstrations: Sequence[Demonstration], config: Config) -> Self:
-        from transformers import AutoTokenizer, GenerationConfig
+        from transformers import GenerationConfig
 
-        tokenizer: Any = AutoTokenizer.from_pretrained(config.model, revision=config.revision, trust_remote_code=False)
+        tokenizer = load_tokenizer(config.model, config.revision)
         ends: Any = None
         with suppress(OSError):
             ends = GenerationConfig.from_pretrained(config.model, revision=config.revision or "main").eos_token_id

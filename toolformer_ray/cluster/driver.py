@@ -96,7 +96,7 @@ class Driver:
         if slot not in self._fleet.slots:  # given up; if it wrote its shard, the next attempt finds that
             return
         if isinstance(report, ToolDown):
-            raise Spoiled(f"{report}. The finished shards are kept")
+            raise Spoiled(f"{report}. The finished shards are kept", key=report.key)
         if isinstance(report, ToolformerError) and not isinstance(report, EngineDied):
             raise report
         if isinstance(report, Exception):

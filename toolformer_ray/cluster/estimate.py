@@ -12,6 +12,7 @@ from scipy.special import stdtrit
 from toolformer_ray.chains.questions import for_questions
 from toolformer_ray.cluster.annotation import Annotating
 from toolformer_ray.cluster.job import resolved, storage_errors
+from toolformer_ray.cluster.local import is_local
 from toolformer_ray.cluster.progress import Progress
 from toolformer_ray.cluster.session import job_session
 from toolformer_ray.config import Config
@@ -104,7 +105,7 @@ def interval(values: Sequence[float], sizes: Sequence[int], total: int, *, count
 def _for_sample(config: Config) -> Config:
     tools = {key: replace(tool, target=None) for key, tool in config.tools.items()}
     cluster = replace(config.cluster, workers=1, shards_in_flight=_IN_FLIGHT)
-    if cluster.address is None:  # a job file that is sized for a cluster, tried on one machine
+    if is_local(config):  # a job file that is sized for a cluster, tried on one machine
         alone: dict[str, Any] = {"actors": 1, "num_cpus": 0, "resources": {}}
         tools = {key: replace(tool, pool=replace(tool.pool, **alone)) for key, tool in tools.items()}
         cluster = replace(cluster, resources={})

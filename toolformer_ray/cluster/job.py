@@ -11,12 +11,11 @@ from typing import Any
 from toolformer_ray.chains.questions import for_questions
 from toolformer_ray.cluster.annotation import Annotation, Chaining
 from toolformer_ray.cluster.progress import Progress
-from toolformer_ray.cluster.session import job_session
+from toolformer_ray.cluster.session import job_session, workers_engine
 from toolformer_ray.config import Config
 from toolformer_ray.config.variables import with_location_variables
 from toolformer_ray.corpus.plan import Plan, check_input, discard_staging, freeze_plan, restore_staging
 from toolformer_ray.corpus.staging import PLAN
-from toolformer_ray.engines.choice import resolve_engine
 from toolformer_ray.engines.models import pin_model
 from toolformer_ray.errors import RunError, UserError, quote
 from toolformer_ray.run.fingerprint import RunFingerprint, allow_repair, as_recorded, check_method
@@ -94,7 +93,7 @@ def resolved(config: Config) -> Config:
     if ":" in config.engine.kind:
         load_object(with_shipped_code(config).engine.kind)
     elif config.engine.kind != "auto":
-        resolve_engine(config.engine, gpu=False, vllm=True if config.cluster.address else None)
+        workers_engine(config, gpu=False)
     method = replace(config.method, weights=config.weights, context_tokens=config.context_tokens)
     chains = config.chains and replace(config.chains, date=config.chains.date or datetime.date.today())
     return replace(config, revision=pin_model(config), method=method, chains=chains)

@@ -15,27 +15,43 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
 
+from toolformer_ray.config import Config
 from toolformer_ray.errors import SetupError, UserError, quote
 
-LOOPBACK = {
+_ALWAYS = {
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # it answers SIGTERM with a native stack
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or, under `uv run`, each worker rebuilds the environment
+}
+LOOPBACK = _ALWAYS | {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this is what binds every port to 127.0.0.1
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
-    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or, under `uv run`, each worker rebuilds the environment
 }
 _PLAIN_LOG = {"RAY_DISABLE_WORKER_LOG_PREFIX": "1", "RAY_DEDUP_LOGS": "0"}  # one machine's lines need no label
 
 _token = secrets.token_hex(32)  # one a process, as Ray keeps the first that it reads
 
 
+def is_local(config: Config) -> bool:
+    """Whether the job has this machine alone. A Ray that is running decides, since the job will use it as it is."""
+    if not _is_running():
+        return config.cluster.address is None
+    from ray._private.worker import _global_node
+
+    return _global_node is not None and _global_node.is_head()  # this process started it, and did not join it
+
+
+def _is_running() -> bool:
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
 @contextmanager
 def ray_session(address: str | None, runtime_env: dict[str, Any] | None = None) -> Iterator[None]:
     """A Ray that the caller has already started is used as it is, and left running."""
-    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+    if _is_running():
         yield
         return
-    with ExitStack() as stack:
-        _set_environment(stack, {"RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1"})  # it answers SIGTERM with a native stack
+    with patch.dict(os.environ, _ALWAYS), ExitStack() as stack:
         if address is None:
             _start(stack)
         else:
@@ -44,7 +60,7 @@ def ray_session(address: str | None, runtime_env: dict[str, Any] | None = None) 
 
 
 def _start(stack: ExitStack) -> None:
-    _set_environment(stack, LOOPBACK | _PLAIN_LOG | {"RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _token)})
+    os.environ.update(LOOPBACK | _PLAIN_LOG | {"RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _token)})
     import ray
     from ray._private import node, ray_constants
 
@@ -55,6 +71,7 @@ def _start(stack: ExitStack) -> None:
     stack.callback(shutil.rmtree, folder, ignore_errors=True)
     _prepare(stack)
     # The API server probes cloud metadata addresses even with no dashboard, and the monitor serves only autoscaling.
+    # Ray's one public way to stop the probes needs a false HOME, which every worker and tool would inherit.
     with patch.multiple(node.Node, start_api_server=_nothing, start_monitor=_nothing):
         ray.init(
             address="local",
@@ -68,7 +85,6 @@ def _start(stack: ExitStack) -> None:
 def _join(stack: ExitStack, address: str, runtime_env: dict[str, Any] | None) -> None:
     if "://" in address:
         raise UserError(f"{address} is not a Ray head's HOST:PORT; to go through the Jobs API, use `toolformer submit`")
-    _set_environment(stack, {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"})
     import ray
 
     _prepare(stack)
@@ -87,15 +103,6 @@ def _prepare(stack: ExitStack) -> None:
     if callable(signal.getsignal(signal.SIGTERM)):
         stack.enter_context(patch.object(utils, "set_sigterm_handler", _nothing))
     stack.callback(ray.shutdown)
-
-
-def _set_environment(stack: ExitStack, values: dict[str, str]) -> None:
-    for name, value in values.items():
-        if name in os.environ:
-            stack.callback(os.environ.__setitem__, name, os.environ[name])
-        else:
-            stack.callback(os.environ.pop, name, None)
-        os.environ[name] = value
 
 
 def _nothing(*arguments: object, **keywords: object) -> None:

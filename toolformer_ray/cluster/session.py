@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from toolformer_ray.cluster.local import ray_session
+from toolformer_ray.cluster.local import is_local, ray_session
 from toolformer_ray.cluster.shipping import job_runtime_env, stage
-from toolformer_ray.config import Config
+from toolformer_ray.config import Config, EngineConfig
 from toolformer_ray.engines.choice import has_vllm, resolve_engine
 from toolformer_ray.errors import SetupError
 from toolformer_ray.toolbox.hosting.specs import JobSpec, tool_specs
@@ -45,7 +45,7 @@ def shipped_session(config: Config) -> Iterator[None]:
 
 @contextmanager
 def job_session(config: Config, tools: Mapping[str, Tool]) -> Iterator[Session]:
-    address = config.cluster.address
+    local = is_local(config)
     with shipped_session(config), ExitStack() as stack:
         import ray
 
@@ -54,12 +54,12 @@ def job_session(config: Config, tools: Mapping[str, Tool]) -> Iterator[Session]:
         resources = ray.cluster_resources()
         gpu = config.cluster.gpu
         if gpu is None:  # a cluster that autoscales may have no GPU yet
-            gpu = bool(resources.get("GPU")) or (address is not None and config.engine.kind == "vllm")
-        config = replace(config, engine=resolve_engine(config.engine, gpu, _workers_have_vllm(config, gpu)))
+            gpu = bool(resources.get("GPU")) or (not local and config.engine.kind == "vllm")
+        config = replace(config, engine=workers_engine(config, gpu))
         job = JobSpec(config)
         pools = ToolPools(job, tool_specs(job, tools, gpu))
         stack.callback(pools.close, gently=False)
-        if address is None:
+        if local:
             gpus = config.engine.tensor_parallel_size if gpu else 0
             _check_fit([*pools.needs, {"GPU": gpus, **config.cluster.resources}], resources)
         told: set[str] = set()
@@ -71,14 +71,19 @@ def job_session(config: Config, tools: Mapping[str, Tool]) -> Iterator[Session]:
         pools.close(gently=True)
 
 
+def workers_engine(config: Config, gpu: bool) -> EngineConfig:
+    """The engine as the workers will run it. With `gpu` False this needs no Ray, and so serves as an early check."""
+    return resolve_engine(config.engine, gpu, _workers_have_vllm(config, gpu))
+
+
 def _workers_have_vllm(config: Config, gpu: bool) -> bool:
     """A CPU head often lacks it. Where the user has asked for it, a worker that lacks it says so itself."""
-    import ray
-
-    if has_vllm() or config.cluster.address is None:
+    if has_vllm() or is_local(config):
         return has_vllm()
     if config.engine.kind != "auto" or not gpu:
         return config.engine.kind == "vllm"
+    import ray
+
     answer = ray.remote(has_vllm).options(num_cpus=0, num_gpus=0.01).remote()
     if not ray.wait([answer], timeout=10)[0]:
         log.warning("waiting for a GPU, to see whether its node has vLLM")

@@ -3,6 +3,7 @@
 import os
 import typing
 from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -71,7 +72,8 @@ def load_job(file: str | os.PathLike[str] | None, settings: Mapping[str, Any]) -
     """As `load_config`, for a job that makes a run. Another command's flag is refused."""
     sections = {key: SHORT_NAMES.get(key, "").partition(".")[0] for key, value in settings.items() if value is not None}
     others = {key: section for key, section in sections.items() if section in ("chains", "decoding")}
-    config = load_config(file, {key: value for key, value in settings.items() if key not in others})
+    written = _read_job_file(Path(file)) if file else {}
+    config = load_config(None, {key: value for key, value in settings.items() if key not in others}, deepcopy(written))
     for key, section in others.items():
         if section == "decoding":
             raise UserError(
@@ -82,7 +84,7 @@ def load_job(file: str | os.PathLike[str] | None, settings: Mapping[str, Any]) -
                 f"`{key}` is a setting of `chains`, and this job annotates text; remove it, or use `chains`, "
                 "or give the job a `chains` section"
             )
-    return load_config(file, settings) if others else config
+    return load_config(None, settings, written) if others else config
 
 
 def _default_tools(data: Mapping[str, Any]) -> Iterable[str]:
@@ -113,10 +115,23 @@ class _JobLoader(yaml.SafeLoader):
                 raise yaml.YAMLError(f"line {key.start_mark.line + 1} repeats the key {key.value}; join the two")
         return node
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        """Two sections turn something on by being there, so left bare they are empty and not null."""
+        data, top = super().construct_document(node), _entries(node)
+        if getattr(top.get("chains"), "value", None) == "":
+            data["chains"] = {}
+        if getattr(_entries(top.get("finetune")).get("lora"), "value", None) == "":
+            data["finetune"]["lora"] = {}
+        return data
+
+
+def _entries(node: yaml.Node | None) -> dict[str, yaml.Node]:
+    return {key.value: value for key, value in node.value} if isinstance(node, yaml.MappingNode) else {}
+
 
 def _read_job_file(path: Path) -> dict[str, Any]:
     try:
-        data = yaml.load(text := path.read_bytes(), _JobLoader) or {}
+        data = yaml.load(path.read_bytes(), _JobLoader) or {}
     except yaml.MarkedYAMLError as error:  # its own text quotes the line, which may hold a secret
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise UserError(
@@ -127,11 +142,6 @@ def _read_job_file(path: Path) -> dict[str, Any]:
         raise UserError(f"cannot read the job file {path}: {quote(error)}") from None
     if not isinstance(data, dict):
         raise UserError(f"the job file {path} must hold `key: value` lines, such as `model: NAME`")
-    # These two sections turn something on by being there. Left bare they read as null, and as "" when read as text.
-    written = yaml.load(text, yaml.BaseLoader) or {}
-    for section, its_text, key in ((data, written, "chains"), (data.get("finetune"), written.get("finetune"), "lora")):
-        if isinstance(section, dict) and isinstance(its_text, dict) and its_text.get(key) == "":
-            section[key] = {}
     return data
 
 

@@ -9,7 +9,6 @@ import json
 import logging
 import uuid
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from typing import Any
 
@@ -30,8 +29,6 @@ from toolformer_ray.text.records import Document, Rejection
 from toolformer_ray.util.storage import Location
 
 log = logging.getLogger(__name__)
-
-_CLAIMS = "shards/claims"
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +90,7 @@ def locate(run: Location, shard: Shard, document_id: str) -> tuple[str, int]:
 
 def discard_staging(run: Location) -> None:
     """Frees the staged copy of the input, and whatever killed attempts left. The plan stays."""
-    _remove(run / STAGING)
+    (run / STAGING).remove_folder()
 
 
 def restore_staging(config: Config, run: Location) -> None:
@@ -105,7 +102,7 @@ def restore_staging(config: Config, run: Location) -> None:
     scan = Scan(_pinned(config, stored), config.corpus)
     groups = stage(scan.tables(), folder, config.corpus.shard_docs)
     if _digest(scan, groups, config) != stored["digest"]:
-        _remove(folder)
+        folder.remove_folder()
         raise UserError("the input has changed since this run began: restore it to resume, or give --out a new folder")
 
 
@@ -127,15 +124,14 @@ def _make_plan(config: Config, run: Location) -> bool:
         groups = stage(scan.tables(), folder, config.corpus.shard_docs)
         rejected, causes = scan.rejections.counts.total(), scan.rejections.describe()
         check_rejected(rejected, scan.records, config.corpus, causes)
-        digest = _digest(scan, groups, config)
-        first = _claim(run, digest)
+        first = not (run / PLAN).exists()
     finally:
         if not first:
-            _remove(folder)
+            folder.remove_folder()
     if first:
         stored = {
             "attempt": attempt,
-            "digest": digest,
+            "digest": _digest(scan, groups, config),
             "settings": plan_settings(config),
             "sources": [astuple(each) for each in scan.fingerprints],
             "column_types": base64.b64encode(scan.column_types.serialize()).decode(),
@@ -154,25 +150,6 @@ def _make_plan(config: Config, run: Location) -> bool:
 def _digest(scan: Scan, groups: Sequence[tuple[int, ...]], config: Config) -> str:
     content = [plan_settings(config), [each.digest for each in scan.fingerprints], groups]
     return xxhash.xxh3_128_hexdigest(json.dumps(content).encode())
-
-
-def _claim(run: Location, digest: str) -> bool:
-    """Whether this plan may be written. Equal plans may replace each other; different ones must not.
-
-    Object stores offer pyarrow no exclusive write. So a driver leaves a claim and then lists the claims: of two with
-    different plans, at least one sees the other.
-    """
-    if (run / PLAN).exists():
-        return False
-    claim = run / _CLAIMS / digest
-    claim.write_bytes(digest.encode())
-    if all(each.base_name == digest or each.base_name.startswith(".") for each in (run / _CLAIMS).children()):
-        return not (run / PLAN).exists()
-    claim.remove()
-    raise UserError(
-        f"another job has claimed {run} for a different input or settings: give --out a new folder, "
-        f"or delete {run / _CLAIMS} if that job is gone"
-    )
 
 
 def _read(run: Location) -> dict[str, Any]:
@@ -199,9 +176,3 @@ def _rows(run: Location, shard: Shard) -> list[dict[str, Any]]:
             f"cannot read the staged input of shard {shard.number} ({error}): run the command again, "
             f"and if this repeats, first delete {run / STAGING}"
         ) from error
-
-
-def _remove(folder: Location) -> None:
-    with suppress(FileNotFoundError):
-        if folder.exists():
-            folder.fs.delete_dir(folder.path)

@@ -19,9 +19,8 @@ def has_vllm() -> bool:
     return importlib.util.find_spec("vllm") is not None
 
 
-def resolve_engine(engine: EngineConfig, gpu: bool, vllm: bool | None = None) -> EngineConfig:
+def resolve_engine(engine: EngineConfig, gpu: bool, vllm: bool) -> EngineConfig:
     """`engine` with its kind and dtype spelled out, for workers with or without a GPU and vLLM."""
-    vllm = has_vllm() if vllm is None else vllm
     kind = engine.kind
     if kind == "auto":
         kind = "vllm" if gpu and vllm else "torch"
@@ -58,7 +57,7 @@ async def open_engine(config: Config) -> Engine:
 
     import torch
 
-    config = replace(config, engine=resolve_engine(config.engine, gpu=torch.cuda.is_available()))
+    config = replace(config, engine=resolve_engine(config.engine, torch.cuda.is_available(), has_vllm()))
     if config.engine.kind == "vllm":
         from toolformer_ray.engines.vllm_engine import load_vllm_engine
 

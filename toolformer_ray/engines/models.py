@@ -19,7 +19,7 @@ from huggingface_hub.errors import (
 
 from toolformer_ray.config import Config
 from toolformer_ray.engines.limits import stated_context
-from toolformer_ray.errors import SetupError, UserError
+from toolformer_ray.errors import SetupError, UserError, quote
 from toolformer_ray.util.folders import BEGUN, TAUGHT
 
 _NOT_CAUSAL = ("ForMaskedLM", "ForQuestionAnswering", "Classification")
@@ -57,10 +57,8 @@ def model_context(config: Config) -> int:
     try:
         shape = AutoConfig.from_pretrained(config.model, revision=config.revision, trust_remote_code=False)
     except (OSError, ValueError) as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise UserError(
-            f"cannot load {config.model} without running code of its own; check its files. {reason}"
-        ) from None
+        remedy = f"check its files. {quote(error)}"
+        raise UserError(f"cannot load {config.model} without running code of its own; {remedy}") from None
     return stated_context(shape.get_text_config())
 
 
@@ -74,8 +72,7 @@ def load_causal_model(model: str, revision: str | None, dtype: Any) -> Any:
             model, revision=revision, dtype=dtype, trust_remote_code=False, output_loading_info=True
         )
     except (OSError, ValueError) as error:
-        reason = str(error).partition("\n")[0]
-        raise SetupError(f"cannot load {model} as a causal model; check its files. {reason}") from error
+        raise SetupError(f"cannot load {model} as a causal model; check its files. {quote(error)}") from error
     loaded, report = result
     if missing := sorted(report["missing_keys"]):  # transformers would only warn, and draw them at random
         raise UserError(f"{model} lacks {len(missing)} of its weights, such as {missing[0]}; save or download it again")

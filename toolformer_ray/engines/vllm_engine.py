@@ -15,7 +15,8 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from toolformer_ray.config import Config
 from toolformer_ray.engines.base import Continuation, EngineDied, Usage
-from toolformer_ray.engines.limits import MAX_IDS, Limits, stated_context
+from toolformer_ray.engines.limits import MAX_IDS, Limits
+from toolformer_ray.engines.models import model_context
 from toolformer_ray.engines.samples import Decoder, Draft, sample_seed
 from toolformer_ray.errors import SetupError, UserError, nearest
 
@@ -60,7 +61,6 @@ def _prepare_process() -> BaseFileLock:
 
 def load_vllm_engine(config: Config, decoder: Decoder | None = None) -> "VllmEngine":
     _prepare_process()
-    from transformers import AutoConfig
     from vllm import AsyncEngineArgs
     from vllm.v1.engine.async_llm import AsyncLLM
 
@@ -68,9 +68,6 @@ def load_vllm_engine(config: Config, decoder: Decoder | None = None) -> "VllmEng
     known = [field.name for field in fields(AsyncEngineArgs)]
     if unknown := sorted(set(options) - set(known)):
         raise UserError(f"vLLM has no option {unknown[0]!r}; the nearest is {nearest(unknown[0], known)!r}")
-    shape = AutoConfig.from_pretrained(
-        config.model, revision=config.revision, trust_remote_code=False
-    ).get_text_config()
     arguments = {
         "model": config.model,
         "revision": config.revision,
@@ -78,7 +75,7 @@ def load_vllm_engine(config: Config, decoder: Decoder | None = None) -> "VllmEng
         "tensor_parallel_size": config.engine.tensor_parallel_size,
         # Left to itself inside an actor, vLLM asks Ray for the GPUs that the actor already holds.
         "distributed_executor_backend": "mp" if config.engine.tensor_parallel_size > 1 else "uni",
-        "max_model_len": min(stated_context(shape), DEFAULT_CONTEXT),
+        "max_model_len": min(model_context(config), DEFAULT_CONTEXT),
         "max_logprobs": MAX_IDS,
         "enable_prefix_caching": True,
         "generation_config": "vllm",  # not the checkpoint's temperature, top-p or penalties

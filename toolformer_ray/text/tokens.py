@@ -17,6 +17,12 @@ Encoded = tuple[list[int], list[tuple[int, int]]]
 _PLAIN_CLASSES = ("PreTrainedTokenizerFast", "TokenizersBackend")
 
 
+def load_tokenizer(model: str, revision: str | None) -> Any:
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(model, revision=revision, trust_remote_code=False)
+
+
 def _without_dummy_prefix(step: Any) -> Any:
     """A normalizer or pre-tokenizer, in its JSON form, that adds no space of its own."""
     if isinstance(step, list):
@@ -54,9 +60,7 @@ class Encoder:
     def _load(cls, model: str, revision: str | None, stamps: object) -> Self:
         if encoder := cls._from_plain_folder(Path(model)):
             return encoder
-        from transformers import AutoTokenizer
-
-        loaded: Any = AutoTokenizer.from_pretrained(model, revision=revision, trust_remote_code=False)
+        loaded = load_tokenizer(model, revision)
         start_id = loaded.eos_token_id if loaded.bos_token_id is None else loaded.bos_token_id
         if start_id is None or not hasattr(loaded, "backend_tokenizer"):
             raise UserError(f"{model} needs a fast tokenizer with a BOS or EOS token; choose another model")

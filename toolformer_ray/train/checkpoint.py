@@ -50,8 +50,3 @@ def check_job(out: Location, job: dict[str, Any], settings: FinetuneConfig) -> N
 
 def begin(out: Location, job: dict[str, Any]) -> None:
     (out / BEGUN).write_bytes(json.dumps(job).encode())
-
-
-def discard_work(out: Location) -> None:
-    if (out / WORK).exists():
-        out.fs.delete_dir((out / WORK).path)

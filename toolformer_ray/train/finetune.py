@@ -41,7 +41,7 @@ def finetune(config: Config) -> Taught:
         folder.check_job(out, _job(settings, config.seed, manifest), settings)
         if not (taught := folder.finished(out)):
             taught = _train(replace(config, finetune=settings), run, manifest, out)
-        folder.discard_work(out)
+        (out / WORK).remove_folder()
         return taught | {"out": str(out)}
 
 

@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 from unittest.mock import patch
 
+from toolformer_ray.cluster.local import is_local
 from toolformer_ray.cluster.session import shipped_session
 from toolformer_ray.config import Config, EngineConfig
 from toolformer_ray.config.finetune import FinetuneConfig
-from toolformer_ray.errors import RunError, SetupError, UserError
+from toolformer_ray.errors import RunError, SetupError, UserError, quote
 from toolformer_ray.train.assignment import TrainSpec, enter_worker
 from toolformer_ray.train.checkpoint import CHECKPOINTS
 from toolformer_ray.train.weights import save_model
 from toolformer_ray.util.folders import WORK
-from toolformer_ray.util.redact import safe_quotation
 from toolformer_ray.util.storage import Location
 
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
@@ -47,7 +47,7 @@ class TrainingSession:
         storage = out / WORK
         if os.path.isdir(model := str(settings.model)):
             settings = replace(settings, model=os.path.abspath(model))
-        trainer = _trainer_class(self.config.cluster.address is None)(
+        trainer = _trainer_class(is_local(self.config))(
             enter_worker,
             train_loop_config={"spec": TrainSpec(settings, examples, self.config.seed, self.gpu)},
             scaling_config=ray.train.ScalingConfig(
@@ -81,7 +81,7 @@ class TrainingSession:
     def _save(self, settings: FinetuneConfig, checkpoint: Any, out: Location) -> None:
         import ray
 
-        if self.config.cluster.address is None:  # this process has imported transformers already
+        if is_local(self.config):  # this process has imported transformers already
             return save_model(settings, checkpoint, out)
         # On a worker's node: a head has neither the memory to merge an adapter nor the disk for a checkpoint.
         saving = ray.remote(save_model).options(
@@ -93,12 +93,12 @@ class TrainingSession:
 def _cause(error: Exception) -> str:
     if re.search("OutOfMemory|out of memory|running low on memory", str(error)):
         return "a worker ran out of memory; free some, lower finetune.micro_batch_size, or use --lora"
-    return safe_quotation(str(error).strip().rpartition("\n")[2], 400).rstrip(".")
+    return quote(str(error).strip().rpartition("\n")[2]).rstrip(".")
 
 
 @contextmanager
 def training_session(config: Config) -> Iterator[TrainingSession]:
-    settings, local = config.finetune, config.cluster.address is None
+    settings, local = config.finetune, is_local(config)
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, _QUIET | (_LOCAL if local else {})))
         # The workers need this package, and none of the user's tools or engines.
@@ -143,7 +143,7 @@ def _failure_notice() -> Any:
 
     class Notice(UserCallback):
         def after_exception(self, run_context: Any, worker_exceptions: dict[int, Exception]) -> None:
-            for rank, error in list(worker_exceptions.items())[:1]:
-                print(f"worker {rank} failed: {_cause(error)}", file=sys.stderr)
+            if (rank := next(iter(worker_exceptions), None)) is not None:
+                print(f"worker {rank} failed: {_cause(worker_exceptions[rank])}", file=sys.stderr)
 
     return Notice()

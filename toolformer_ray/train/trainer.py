@@ -25,8 +25,8 @@ from transformers.utils import logging as transformers_logging
 
 from toolformer_ray.engines.base import derive_seed
 from toolformer_ray.engines.models import load_causal_model
+from toolformer_ray.text.tokens import load_tokenizer
 from toolformer_ray.train.assignment import TrainSpec
-from toolformer_ray.train.weights import load_tokenizer
 
 
 def train_on_worker(spec: TrainSpec) -> None:
@@ -65,7 +65,7 @@ def build_trainer(spec: TrainSpec, examples: str, scratch: str) -> Trainer:
 
         shape: dict[str, Any] = {"r": lora.rank, "lora_alpha": lora.alpha, "lora_dropout": lora.dropout}
         model = get_peft_model(model, LoraConfig(task_type="CAUSAL_LM", target_modules="all-linear", **shape))
-    tokenizer = load_tokenizer(settings)
+    tokenizer = load_tokenizer(str(settings.model), settings.revision)
     tokenizer.pad_token, tokenizer.padding_side = tokenizer.eos_token or tokenizer.bos_token, "right"
     train, validation = (Dataset.from_file(os.path.join(examples, f"{each}.arrow")) for each in ("train", "validation"))
     trainer = _Trainer(

@@ -6,17 +6,12 @@ from typing import Any
 
 from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.engines.models import load_causal_model
+from toolformer_ray.text.tokens import load_tokenizer
 from toolformer_ray.util.aside import OutputKind, built_aside
 from toolformer_ray.util.storage import Location
 
 _MODEL_FILES = ("config.json", "generation_config.json", "model*.safetensors", "model.safetensors.index.json")
 _MODEL = OutputKind("model", {"config.json": None})
-
-
-def load_tokenizer(settings: FinetuneConfig) -> Any:
-    from transformers import AutoTokenizer
-
-    return AutoTokenizer.from_pretrained(settings.model, revision=settings.revision, trust_remote_code=False)
 
 
 def save_model(settings: FinetuneConfig, checkpoint: Any, out: Location) -> None:
@@ -32,7 +27,7 @@ def _write_folder(settings: FinetuneConfig, checkpoint: Path, folder: Path) -> N
 
     logging.disable_progress_bar()
     base: dict[str, Any] = {"revision": settings.revision, "trust_remote_code": False}
-    load_tokenizer(settings).save_pretrained(folder)
+    load_tokenizer(str(settings.model), settings.revision).save_pretrained(folder)
     if settings.lora:
         from peft import PeftModel
 

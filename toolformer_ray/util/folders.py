@@ -37,14 +37,13 @@ def claimed(out: Location, source: Location | None, kind: OutputKind, marker: st
     """`built_aside`, for a new or empty folder, or one whose marker says that the same kind of command made it."""
     if source and _overlaps(out, source):
         raise UserError(f"--out {out} would write over the run that is being read; choose a new folder")
-    if out.info().is_file:
-        raise UserError(f"--out {out} is a file; choose a new folder")
     with ExitStack() as stack:
         try:
+            _check_not_file(out)
             complete_moves(out, kind)
-            ours = (out / marker).exists() and (out / marker).read_bytes() == content.encode()
-            if not ours and any(not info.base_name.startswith(kind.prefix) for info in out.children()):
-                raise UserError(f"--out {out} already holds other files; choose a new or empty folder")
+            if not ((out / marker).exists() and (out / marker).read_bytes() == content.encode()):
+                others = [info.base_name for info in out.children() if not info.base_name.startswith(kind.prefix)]
+                _check_empty(out, others, "earlier output of this command")
             aside = stack.enter_context(built_aside(out, kind))
             (aside / marker).write_bytes(content.encode())
         except OSError as error:
@@ -63,18 +62,28 @@ def keep_copy(out: Location, name: str) -> None:
 
 def check_job_folder(out: Location, work: str, markers: tuple[str, ...], what: str) -> None:
     """That it will outlive the job, and is empty or holds one of `markers`. A job first writes under `work`."""
-    if out.info().is_file:
-        raise UserError(f"{out} is a file; give --out a new or empty folder")
+    _check_not_file(out)
     if out.is_local and "/runtime_resources/working_dir_files/" in out.path:
         raise UserError(
             f"{out} is inside the job's working_dir, which Ray deletes when the job ends; "
             "give --out an absolute path that every node sees, or a URI"
         )
     names = visible(out)
-    if names == [work] and not visible(out / work):  # a job died before its first write
-        return
-    if names and not any((out / marker).exists() for marker in markers):
-        raise UserError(f"{out} holds {names[0]} and is no {what}; give --out a new or empty folder")
+    unwritten = names == [work] and not visible(out / work)  # a job died before its first write
+    if not (unwritten or any((out / marker).exists() for marker in markers)):
+        _check_empty(out, names, what)
+
+
+def _check_not_file(out: Location) -> None:
+    if out.info().is_file:
+        raise UserError(f"{out} is a file; give --out a new or empty folder")
+
+
+def _check_empty(out: Location, names: list[str], what: str) -> None:
+    if names:
+        raise UserError(
+            f"{out} holds other files, such as {names[0]}, and is no {what}; give --out a new or empty folder"
+        )
 
 
 @contextmanager

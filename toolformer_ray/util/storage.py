@@ -62,8 +62,7 @@ class Location:
         except (ImportError, OSError) as error:
             raise SetupError(f"cannot reach {self}: {quote(error)}") from None
         except ValueError as error:
-            cause = str(error).replace(self.uri[: parts.end("host")], "").replace(parts["query"] or "\0", "")
-            raise UserError(f"cannot open {self}: {cause}. Check the path") from None
+            raise UserError(f"cannot open {self}: {quote(error)}. Check the path") from None
         return fs, root.rstrip("/") + parts["path"]
 
     @property
@@ -117,6 +116,12 @@ class Location:
         """Deletes the file, if there is one."""
         with suppress(FileNotFoundError):
             self.fs.delete_file(self.path)
+
+    def remove_folder(self) -> None:
+        """Deletes the folder with all that it holds, if there is one."""
+        with suppress(FileNotFoundError):
+            if self.exists():
+                self.fs.delete_dir(self.path)
 
     def _hidden_path(self) -> str:
         folder, _, name = self.path.rpartition("/")

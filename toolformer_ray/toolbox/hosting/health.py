@@ -13,6 +13,8 @@ _GRACE = 5  # calls that may hang at every try, beyond the allowed share of fail
 class ToolDown(RunError):
     """The tool has stopped answering, so no further call is sent to it."""
 
+    key: str  # in the config's `tools`
+
 
 class ToolHealth:
     def __init__(self, job: JobSpec, tool: ToolSpec) -> None:
@@ -51,10 +53,12 @@ class ToolHealth:
     def check(self) -> None:
         if self.in_doubt:
             self._down = True
-            raise ToolDown(
+            error = ToolDown(
                 f"{self._tool.name} does not answer. Its last error: {self._error}. "
                 "Fix the tool or raise its time-out, then run the same command"
             )
+            error.key = self._tool.key
+            raise error
 
     @property
     def _can_ask_again(self) -> bool:

@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
-from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 import anyio
@@ -16,7 +15,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp_types import INVALID_PARAMS
 
 from toolformer_ray.config.tools import McpConfig
-from toolformer_ray.errors import SetupError, quote
+from toolformer_ray.errors import SetupError, quote, unwrapped
 from toolformer_ray.toolbox.outcome import Miss
 from toolformer_ray.toolbox.running import Declined
 from toolformer_ray.util.redact import is_secret_name
@@ -52,7 +51,7 @@ class Connection:
             portal, client = self._session
             return portal.call(bounded, client)
         except Exception as error:
-            cause = self._explain(error)
+            cause = self._explain(unwrapped(error))
             answer = error.error if type(error) is MCPError and self._session else None
         # These are unchained, since the cause may quote a secret.
         if answer and answer.code in _ABOUT_THE_INPUT:
@@ -90,13 +89,11 @@ class Connection:
             client = Client(transport, read_timeout_seconds=config.timeout, validate_tool_results=False)
             yield await stack.enter_async_context(client)
 
-    def _explain(self, error: Any) -> str:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
+    def _explain(self, error: BaseException) -> str:
         if isinstance(error, TimeoutError) or "timed out" in str(error).lower():
             return f"gave no answer in {self._config.timeout:g} s; check the server, or raise mcp.timeout"
         remedy = "run its command by hand to see what it prints" if self._config.command else "check its URL and token"
-        said = quote(Exception(self.redact(str(error))))  # in this order, as `quote` could cut a value in two
+        said = quote(self.redact(str(error)))  # in this order, as `quote` could cut a value in two
         return f"failed ({type(error).__name__}: {said}); {remedy}"
 
 
