@@ -3,6 +3,7 @@ PYTHON ?= python$(VERSION) python3 $$(uv python find --no-project $(VERSION) 2>/
 IS_VERSION := -c 'import sys; sys.exit("%d.%d" % sys.version_info[:2] != "$(VERSION)")' 2>/dev/null
 BIN := .venv/bin
 EXTRAS := search,mt,mcp,dev
+unexport PYTHONDONTWRITEBYTECODE  # every Ray process would compile its imports again
 
 .PHONY: setup demo test lint bench reproduce
 
@@ -23,8 +24,9 @@ demo: setup
 	$(BIN)/toolformer index jobs/demo/passages.jsonl --out runs/demo-index
 	$(BIN)/toolformer annotate --config jobs/demo.yaml
 
+# Two processes of one thread each. A file's tests stay together, as they share a cluster or a model.
 test: setup
-	$(BIN)/python -m pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # mypy must see tools/ under the name that it is imported by.
 lint: setup

@@ -9,9 +9,18 @@ from toolformer_ray.util.storage import _native
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+# Ray's own limit on how long a worker takes to start is too short for a busy machine.
+os.environ["RAY_worker_register_timeout_seconds"] = "600"  # noqa: SIM112
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(config, items):
+    """When processes share the files, those that start Ray go first, so that no long one is left for the end."""
+    if hasattr(config, "workerinput"):
+        slow = {item.path for item in items if item.get_closest_marker("ray")}
+        items.sort(key=lambda item: item.path not in slow)
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ import yaml
 from tests.support.executor import LocalExecutor
 from tests.support.fakes import fake_engine
 from tests.support.faults import MARKED
-from tests.support.loopback import ROOT, c_star, loopback_cluster, until, write_sums
+from tests.support.loopback import PATIENCE, ROOT, c_star, loopback_cluster, until, write_sums
 from toolformer_ray.annotate.annotator import Annotator
 from toolformer_ray.config.job_file import load_config
 from toolformer_ray.corpus.plan import freeze_plan, read_shard
@@ -70,6 +71,7 @@ class Job:
         self.processes = []
 
     def on(self, cluster, **settings):
+        until(lambda: not cluster.actors("ToolHost") + cluster.actors("Worker"))  # those of the test before
         self.environment = dict(cluster.environment)
         self.settings["cluster"] = {"address": cluster.address, "gpu": True, **settings}
         return self
@@ -94,7 +96,7 @@ class Job:
 
     def finish(self, process=None, code=0):
         process = process or self.processes[-1]
-        output, _ = process.communicate(timeout=300)
+        output, _ = process.communicate(timeout=PATIENCE)
         assert process.returncode == code, self.log
         assert "Traceback" not in self.log, self.log
         return output
@@ -104,13 +106,18 @@ class Job:
 
     def until(self, condition):
         def checked():
-            assert self.processes[-1].poll() is None, self.log
-            return condition()
+            running = self.processes[-1].poll() is None
+            value = condition()
+            assert value or running, self.log
+            return value
 
         return until(checked)
 
     def cue(self, name, text=""):
         (self.control / name).write_text(text)
+
+    def uncue(self, name):
+        (self.control / name).unlink()
 
     def pids(self, prefix):
         return [int(file.name.split("-")[1]) for file in self.control.glob(f"{prefix}-*")]
@@ -120,7 +127,7 @@ class Job:
         return self.until(lambda: self.pids("held"))[0]
 
     def release(self, pid):
-        (self.control / f"held-{pid}").unlink()
+        self.uncue(f"held-{pid}")
 
     def shards(self):
         return {file.name: file.stat().st_mtime_ns for file in self.out.glob("shards/[0-9]*.parquet")}
@@ -137,15 +144,18 @@ class Job:
     def rows(self):
         return c_star(self.out)
 
+    def close(self):
+        for process in self.processes:
+            if process.poll() is None:
+                kill_tree(process.pid)
+            process.wait()
+            process.stdout.close()
+
 
 @pytest.fixture
 def job(sums, tmp_path):
-    job = Job(tmp_path, sums)
-    yield job
-    for process in job.processes:
-        if process.poll() is None:
-            kill_tree(process.pid)
-        process.communicate()
+    with closing(Job(tmp_path, sums)) as job:
+        yield job
 
 
 @pytest.fixture(scope="package")

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.cluster.conftest import DOCUMENTS, MARKED_ROW
-from tests.support.loopback import until
+from tests.support.loopback import is_alive, until
 from toolformer_ray.run.shards import read_record
 from toolformer_ray.run.status import status
 from toolformer_ray.util.storage import Location
@@ -22,7 +22,7 @@ def test_a_lost_node_is_waited_for_replaced_and_blames_no_document(job, cluster,
     job.cue("hold")
     job.start()
     job.until(lambda: "waiting for 1 GPU, 1 spot for a worker" in job.log)
-    assert status(job.out)["waiting_for"] == ["1 GPU, 1 spot for a worker"]
+    job.until(lambda: status(job.out)["waiting_for"] == ["1 GPU, 1 spot for a worker"])
     for _ in range(2):  # as often as would have made its shards suspects
         node = cluster.add_node(num_gpus=1, resources={"spot": 1})
         pid = job.held()
@@ -43,14 +43,14 @@ def test_a_killed_worker_tool_actor_and_driver_cost_nothing(job, cluster, undist
     job.cue("hold")
     driver = job.start()
     first = job.held()
+    job.cue("hold")  # for its successor
     os.kill(first, signal.SIGKILL)
     job.release(first)
-    job.cue("hold")
     (actor,) = cluster.actors("ToolHost")
     tool_processes = actor.children()
     actor.kill()
     job.held()
-    until(lambda: not any(each.is_running() and each.status() != "zombie" for each in tool_processes))
+    until(lambda: not any(map(is_alive, tool_processes)))
     driver.kill()
     before = job.shards()
     assert 0 < len(before) < 12 and not (job.out / "manifest.json").exists()
@@ -81,6 +81,7 @@ def test_a_worker_that_finishes_after_it_was_given_up_changes_nothing(job, clust
     job.with_flaky_calculator(num_gpus=0.2)  # so the worker needs nothing outside itself
     cut_off = cluster.add_node(num_gpus=1, resources={"far": 1})
     job.cue("hold")
+    job.cue("busy")
     job.start()
     late = job.held()
     os.kill(cut_off["raylet"], signal.SIGSTOP)  # nobody can end the worker now
@@ -91,7 +92,7 @@ def test_a_worker_that_finishes_after_it_was_given_up_changes_nothing(job, clust
         published = job.shards()
         job.release(late)
         os.kill(late, signal.SIGCONT)
-        until(lambda: job.pids("wrote"), 30)
+        until(lambda: job.pids("wrote"))
     finally:
         cluster.remove_node(cut_off)
         cluster.remove_node(spare)
@@ -139,13 +140,13 @@ def test_a_failing_tool_stops_the_run_and_the_resume_redoes_its_shards(job, clus
     assert status(job.out)["state"] == "stopped"
     assert "tools.calculator.code" not in read_record(Location.of(job.out)).digests  # so its source may be fixed
 
-    (job.control / "broken").unlink()
+    job.uncue("broken")
     job.run()
     assert job.rows == undisturbed and "tools.calculator.code" in read_record(Location.of(job.out)).digests
 
 
 def test_a_tool_that_hangs_stops_the_run_by_name_and_costs_no_shard(job, cluster):
-    job.on(cluster, workers=1, shards_in_flight=1, resources=STEADY).with_flaky_calculator({"timeout": 1})
+    job.on(cluster, workers=1, shards_in_flight=1, resources=STEADY).with_flaky_calculator({"timeout": 3})
     job.cue("hold")
     job.start()
     pid, before = job.held(), job.shards()

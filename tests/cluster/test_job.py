@@ -56,10 +56,14 @@ def test_two_drivers_and_two_workers_give_the_same_calls_and_export_metrics(job,
     job.on(cluster, resources={"steady": 1}).cue("hold")
     job.settings["corpus"] = {"shard_docs": 1}
     job.settings["tools"] = {"calculator": {"pool": {"actors": 2}}}
+    job.cue("gate")
     first = job.start()
+    job.until(lambda: len(job.pids("engine")) == 2)
+    job.uncue("gate")
     held = job.held()
     second = job.start()
-    job.until(lambda: "waiting for the other driver" in job.log and len(job.pids("engine")) == 2)
+    job.until(lambda: "waiting for the other driver" in job.log)
+    assert len(job.pids("engine")) == 2
 
     def metrics():
         token = {"Authorization": f"Bearer {cluster.environment['RAY_AUTH_TOKEN']}"}
@@ -67,7 +71,7 @@ def test_two_drivers_and_two_workers_give_the_same_calls_and_export_metrics(job,
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
             return response.read().decode()
 
-    until(lambda: 'tool="Calculator"' in metrics(), 90)
+    until(lambda: 'tool="Calculator"' in metrics())
     assert "ray_toolformer_shards_done{" in metrics()
     job.until(lambda: status(job.out)["seconds_left"])
     assert status(job.out)["state"] == "running"

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support.loopback import ROOT, c_star, loopback_cluster
+from tests.support.loopback import PATIENCE, ROOT, c_star, loopback_cluster
 
 pytestmark = pytest.mark.ray
 
@@ -47,7 +47,7 @@ def head():
 
 def run(head, folder, program, *arguments, code=0):
     done = subprocess.run(
-        [BIN / program, *arguments], cwd=folder, env=head.environment, capture_output=True, text=True, timeout=600
+        [BIN / program, *arguments], cwd=folder, env=head.environment, capture_output=True, text=True, timeout=PATIENCE
     )
     assert done.returncode == code, done.stdout + done.stderr
     assert "Traceback" not in done.stderr

@@ -20,6 +20,7 @@ class TrappedEngine(FakeEngine):
     def __init__(self, config):
         super().__init__(Encoder.load(config.model))
         self.control = Path(config.engine.options["control"])
+        self.was_held = False
         (self.control / f"engine-{os.getpid()}").write_text(os.environ.get("OMP_NUM_THREADS", ""))
 
     def cue(self, name):
@@ -27,6 +28,8 @@ class TrappedEngine(FakeEngine):
 
     async def logprobs(self, tokens, start, ids):
         assert "torch" not in sys.modules
+        while self.cue("gate"):  # no work is done until the test has seen every worker start
+            await asyncio.sleep(0.1)
         if MARKED in self.encoder.decode(tokens):
             await self.spring()
         return await super().logprobs(tokens, start, ids)
@@ -39,10 +42,12 @@ class TrappedEngine(FakeEngine):
         if self.cue("die"):
             (self.control / "die").unlink()
             raise EngineDied("the engine is gone")
-        if self.cue("hold"):  # the first worker to get here waits, mid-shard, until its own cue is removed
+        if self.cue("hold") and not self.was_held:  # the first to get here waits until its own cue is removed
+            self.was_held = True
             (self.control / "hold").rename(self.control / f"held-{os.getpid()}")
             self.report_writes()
         while self.cue(f"held-{os.getpid()}"):
+            self.usage.computed += self.cue("busy")  # so that the driver sees no stall
             await asyncio.sleep(0.1)
 
     def report_writes(self):

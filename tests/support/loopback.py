@@ -7,6 +7,7 @@ import json
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,7 @@ from toolformer_ray.cluster.local import LOOPBACK
 from toolformer_ray.toolbox.hosting.process import kill_tree
 
 ROOT = Path(__file__).parents[2]
+PATIENCE = 600  # seconds; only what has hung takes so long, even on a busy machine
 
 
 class LoopbackCluster:
@@ -38,6 +40,7 @@ class LoopbackCluster:
 
     def remove_node(self, node: Mapping[str, Any]) -> None:
         """As a pre-emption does it: every process at once, with no word to the head."""
+        os.kill(node["raylet"], signal.SIGSTOP)  # or it could report its workers' deaths before its own
         kill_tree(node["raylet"])
 
     def actors(self, kind: str) -> list[psutil.Process]:
@@ -89,13 +92,19 @@ def loopback_cluster(*, jobs_api: bool = False) -> Iterator[LoopbackCluster]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def until[T](condition: Callable[[], T], seconds: float = 240) -> T:
+def until[T](condition: Callable[[], T], seconds: float = PATIENCE) -> T:
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"still false after {seconds} s: {condition}")
         time.sleep(0.1)
     return value
+
+
+def is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def write_sums(folder: Path, documents: int) -> dict[str, Any]:

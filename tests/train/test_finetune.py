@@ -13,7 +13,7 @@ from peft import LoraConfig, get_peft_model
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from tests.support.loopback import ROOT, loopback_cluster, until
+from tests.support.loopback import PATIENCE, ROOT, loopback_cluster, until
 from tests.support.runs import published, scored_documents
 from toolformer_ray import UserError, api
 from toolformer_ray.config.finetune import FinetuneConfig
@@ -105,30 +105,46 @@ def test_a_model_with_missing_weights_is_refused_and_not_filled_in_at_random(bas
         Reader(base, None, 0)
 
 
-def start(run, out, program=("-m", "toolformer_ray"), **settings):
+STOPS_AFTER_A_CHECKPOINT = """
+def stopping(config, enter=launch.enter_worker):
+    import ray.train, threading
+    report = ray.train.report
+    ray.train.report = lambda *arguments: (report(*arguments), threading.Event().wait())
+    enter(config)
+launch.enter_worker = stopping
+"""
+CANNOT_SAVE = """
+def full(*_): raise OSError(errno.ENOSPC, "No space left")
+launch.save_model = full
+"""
+
+
+def start(run, out, fault="", **settings):
+    imports = "import errno, sys; from toolformer_ray.cli.main import main; from toolformer_ray.train import launch"
+    program = ("-c", f"{imports}{fault}sys.exit(main(sys.argv[1:]))") if fault else ("-m", "toolformer_ray")
     sets = [part for name, value in settings.items() for part in ("--set", f"finetune.{name}={value}")]
     command = [sys.executable, *program, "finetune", str(run), "--out", str(out), *sets]
     with open(f"{out}.log", "w") as log:
         return subprocess.Popen(command, stdout=log, stderr=log)
 
 
-def finish(process, out):
+def finish(process, out, code=0):
     try:
-        process.wait(600)
+        process.wait(PATIENCE)
     finally:
         if process.poll() is None:
             kill_tree(process.pid)
-    with open(f"{out}.log") as log:
-        text = log.read()
-    assert process.returncode == 0 and "Traceback" not in text, text
-    return json.loads((out / "toolformer.json").read_text()), text
+    text = Path(f"{out}.log").read_text()
+    assert process.returncode == code and "Traceback" not in text, text
+    return text
 
 
 @pytest.mark.ray
-def test_a_killed_job_resumes_to_the_weights_of_an_undisturbed_one(run, base, tmp_path):
+def test_a_job_that_is_killed_and_then_cannot_save_ends_with_the_weights_of_an_undisturbed_one(run, base, tmp_path):
     settings = {"steps": 120, "batch_size": 4, "checkpoint_steps": 20, "learning_rate": 0.003}
+    settings |= {"schedule": "constant_with_warmup", "warmup": 0.5}  # the rate moves at the resume, and never ends at 0
     out = tmp_path / "model"
-    process = start(run, out, **settings)
+    process = start(run, out, STOPS_AFTER_A_CHECKPOINT, **settings)
     try:
         until(lambda: process.poll() is not None or list(out.glob("training/checkpoints/*snapshot.json")))
     finally:
@@ -138,8 +154,11 @@ def test_a_killed_job_resumes_to_the_weights_of_an_undisturbed_one(run, base, tm
         api.generate("Crate", model=out)
     with pytest.raises(UserError, match=r"finetune\.steps was 120 and is now 121"):
         api.finetune(run, out, finetune=settings | {"steps": 121})
-    taught, log = finish(start(run, out, **settings), out)
-    assert "resuming from step" in log
+    log = finish(start(run, out, CANNOT_SAVE, **settings), out, code=2)
+    assert "resuming from step 20" in log and "cannot save the model" in log
+    log = finish(start(run, out, **settings), out)
+    taught = json.loads((out / "toolformer.json").read_text())
+    assert taught["step"] == 120 and "validation loss" not in log.replace("a validation loss of", "")  # no further step
     assert [tool["name"] for tool in taught["tools"]] == ["Calculator", "Calendar"]
     assert {file.suffix for file in out.iterdir()} == {".json", ".safetensors"}
     assert api.finetune(run, out, finetune=settings)["step"] == taught["step"]
@@ -152,20 +171,6 @@ def test_a_killed_job_resumes_to_the_weights_of_an_undisturbed_one(run, base, tm
     assert (taught["step"], taught["validation_loss"]) == (best["step"], pytest.approx(best["eval_loss"], abs=1e-4))
     expected = load_file(tmp_path / "plain" / f"checkpoint-{best['step']}" / "model.safetensors")
     torch.testing.assert_close(load_file(out / "model.safetensors"), expected, atol=1e-3, rtol=0)
-
-
-@pytest.mark.ray
-def test_a_job_that_could_not_save_its_model_saves_it_with_no_further_step(run, tmp_path):
-    out, settings = tmp_path / "model", {"steps": 3, "batch_size": 4, "schedule": "constant_with_warmup"}
-    failing = (
-        "import errno, sys; from toolformer_ray.cli.main import main; from toolformer_ray.train import launch\n"
-        "def full(*_): raise OSError(errno.ENOSPC, 'No space left')\n"
-        "launch.save_model = full; sys.exit(main(sys.argv[1:]))"
-    )
-    process = start(run, out, program=("-c", failing), **settings)
-    assert process.wait(600) == 2 and "cannot save the model" in Path(f"{out}.log").read_text()
-    taught, log = finish(start(run, out, **settings), out)
-    assert taught["step"] == 3 and "validation loss" not in log.replace("a validation loss of", "")
 
 
 def test_running_out_of_memory_names_the_remedy():
@@ -197,7 +202,7 @@ def test_two_nodes_train_an_adapter_into_a_bucket_and_the_best_step_is_merged(ru
             env=cluster.environment,
             capture_output=True,
             text=True,
-            timeout=600,
+            timeout=PATIENCE,
         )
     assert done.returncode == 0 and "world_size=2" in done.stdout, done.stdout + done.stderr
     out.mkdir()
