@@ -17,7 +17,7 @@ from typing import Any
 
 from benchmarks.dataset_scale import CONFIG, write_shards
 from tests.support.loopback import loopback_cluster
-from toolformer_ray.run.publishing.publish import publish
+from tests.support.runs import publish
 from toolformer_ray.util.storage import Location
 
 PASSAGES = Path(__file__).parents[1] / "jobs/demo/passages.jsonl"

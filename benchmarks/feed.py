@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support.loopback import ROOT
+from toolformer_ray.annotate.kind import Annotation
 from toolformer_ray.cluster.job import annotate
 from toolformer_ray.cluster.local import ray_session
 from toolformer_ray.config.job_file import load_config
@@ -24,7 +25,7 @@ def measure(label: str, texts: list[str], model: str, encoder: Encoder) -> None:
         (folder / "notes").mkdir()
         engine = {"kind": f"{ROOT}/benchmarks/stand_ins.py:InstantEngine", "options": {"notes": f"{name}/notes"}}
         settings = {"input": f"{name}/in.jsonl", "out": folder / "out", "model": model, "engine": engine}
-        manifest = annotate(load_config(None, settings))
+        manifest = annotate(load_config(None, settings), Annotation())
         (note,) = (json.loads(file.read_text()) for file in (folder / "notes").iterdir())
     wall, cpu, fed = note["ended"] - note["began"], note["cpu_seconds"], manifest["model_tokens"]
     scanned = sum(len(encoder.encode(text[at : at + 50_000])) for text in texts for at in range(0, len(text), 50_000))

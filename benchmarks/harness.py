@@ -14,6 +14,7 @@ from typing import Any
 
 from tests.support.executor import LocalExecutor
 from toolformer_ray.annotate.annotator import Annotator
+from toolformer_ray.annotate.kind import Annotation
 from toolformer_ray.annotate.model import Model
 from toolformer_ray.config import Config
 from toolformer_ray.corpus.plan import freeze_plan, read_shard
@@ -83,7 +84,9 @@ class Bench:
         kept: list[Found] = []
         for id, group in groupby(sorted(found, key=lambda each: each[0].id), key=lambda each: each[0].id):
             documents, calls = zip(*group, strict=True)
-            kept += ((documents[0], call) for call in kept_calls(rules.judge(id, calls, rules.thresholds)))
+            kept += (
+                (documents[0], call) for call in kept_calls(Annotation().judge(rules, id, calls, rules.thresholds))
+            )
         return kept
 
 

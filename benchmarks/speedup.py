@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support.loopback import ROOT, write_sums
+from toolformer_ray.annotate.kind import Annotation
 from toolformer_ray.cluster.job import annotate
 from toolformer_ray.cluster.local import ray_session
 from toolformer_ray.config.job_file import load_config
@@ -19,7 +20,7 @@ def rate(workers: int, documents: int, seconds: float) -> float:
         options = {"notes": name, "seconds": seconds}
         engine = {"kind": f"{ROOT}/benchmarks/stand_ins.py:sleeping_together", "options": options}
         settings = {"out": folder / "out", "engine": engine, "workers": workers, "shard_docs": 4}
-        annotate(load_config(None, write_sums(folder, workers * documents) | settings))
+        annotate(load_config(None, write_sums(folder, workers * documents) | settings), Annotation())
         began = max(file.stat().st_mtime for file in folder.glob("*.started"))
         ended = max(stats.finished_at for _, stats in stored_stats(Location.of(folder / "out")))
     print(f"{workers} workers: {workers * documents} documents in {ended - began:.1f} s")

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from toolformer_ray.dataset.report import report
     from toolformer_ray.dataset.verify import verify
     from toolformer_ray.infer.decoding import Generation
+    from toolformer_ray.run.kind import Kind
     from toolformer_ray.run.status import status
     from toolformer_ray.toolbox.call import call
     from toolformer_ray.toolbox.index import index
@@ -58,14 +59,14 @@ def annotate(*inputs: Path, config: Path | None = None, **settings: Any) -> dict
     """Runs or resumes the job, and returns its manifest. The arguments are those of `job`."""
     from toolformer_ray.cluster.job import annotate
 
-    return annotate(_run_job(inputs, config, settings))
+    return annotate(*_with_kind(_run_job(inputs, config, settings)))
 
 
 def estimate(*inputs: Path, config: Path | None = None, sample: float | None = None, **settings: Any) -> dict[str, Any]:
     """The job's time and calls, from a `sample` of documents: their number or, under 1, their share."""
     from toolformer_ray.cluster.estimate import estimate
 
-    return estimate(_run_job(inputs, config, settings), sample)
+    return estimate(*_with_kind(_run_job(inputs, config, settings)), sample)
 
 
 def submit(*inputs: Path, config: Path | None = None, follow: bool = True, **settings: Any) -> str:
@@ -107,15 +108,23 @@ def generate(
     model: Path,
     no_tools: bool = False,
     date: str | datetime.date | None = None,
-    fields: Mapping[str, str] | None = None,
+    fields: Mapping[str, Any] | None = None,
     config: Path | None = None,
     **settings: Any,
 ) -> list[Generation]:
     """One `Generation` a prompt, decoded as one batch. Settings are `job`'s, such as `top_k` and `max_calls`."""
-    from toolformer_ray.infer.generate import generate
+    from toolformer_ray.chains.loop import NO_PAGE, answering
+    from toolformer_ray.engines.models import check_model
+    from toolformer_ray.infer.generate import decoding, generate
+    from toolformer_ray.infer.taught import read_taught
 
     chosen = _naming_tools(config, settings | {"model": model} | ({"top_k": 0} if no_tools else {}))
-    return generate(chosen, _many(prompts), own_tools=bool(settings.get("tools")), date=date, fields=fields)
+    check_model(chosen)
+    taught = read_taught(chosen.model, chosen.revision)
+    way, fields = (answering, {**NO_PAGE, **(fields or {})}) if taught and taught["chains"] else (decoding, fields)
+    return generate(
+        chosen, _many(prompts), taught, way, own_tools=bool(settings.get("tools")), date=date, fields=fields
+    )
 
 
 def evaluate(
@@ -150,6 +159,12 @@ def _run_job(inputs: Sequence[Path], config: Path | None, settings: Mapping[str,
     from toolformer_ray.config.job_file import load_job
 
     return load_job(config, _with_input(inputs, settings))
+
+
+def _with_kind(config: Config) -> tuple[Config, Kind]:
+    from toolformer_ray.dataset.kinds import kind_of
+
+    return config, kind_of(config)
 
 
 def _with_input(inputs: Sequence[Path], settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,8 @@ from datasets import load_dataset
 
 from tests.support.scripted import engine_of
 from toolformer_ray import UserError, api
-from toolformer_ray.chains.questions import answers_of, for_questions
+from toolformer_ray.chains.kind import Chains
+from toolformer_ray.chains.questions import answers_of
 from toolformer_ray.dataset.token_rows import cut_documents
 from toolformer_ray.text.records import Document
 from toolformer_ray.text.tokens import Encoder
@@ -129,9 +130,9 @@ def test_exports_and_the_report_take_it(run, tmp_path, tokenizer_folder):
 )
 def test_a_published_set_needs_no_flags(tmp_path, name, text, columns):
     (tmp_path / name).write_text(text)
-    config = for_questions(api.job(tmp_path / name, chains={}))
+    config = Chains().prepare(api.job(tmp_path / name, chains={}), None)
     assert (config.corpus.text_column, config.corpus.id_column, config.chains.answer_column) == columns
-    assert for_questions(config) == config
+    assert Chains().prepare(config, None) == config
 
 
 @pytest.mark.parametrize(
@@ -149,7 +150,9 @@ def test_questions_without_answers_are_refused(tmp_path, tokenizer_folder):
 
 def test_the_control_does_not_learn_the_question_either(run, tokenizer_folder):
     encoder = Encoder.load(tokenizer_folder)
-    ((_, (example,)),) = cut_documents(rows_of(run, "0"), encoder, max_tokens=999, mask_results=True, with_calls=False)
+    ((_, (example,)),) = cut_documents(
+        rows_of(run, "0"), Chains(), encoder, max_tokens=999, mask_results=True, with_calls=False
+    )
     learned = encoder.decode([label for label in example["labels"] if label >= 0])
     assert learned == "\nThought: I need the year.\nAction:\nAnswer: 33"
 

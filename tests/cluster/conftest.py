@@ -13,11 +13,11 @@ from tests.support.executor import LocalExecutor
 from tests.support.fakes import fake_engine
 from tests.support.faults import MARKED
 from tests.support.loopback import PATIENCE, ROOT, c_star, loopback_cluster, until, write_sums
+from tests.support.runs import publish
 from toolformer_ray.annotate.annotator import Annotator
 from toolformer_ray.config.job_file import load_config
 from toolformer_ray.corpus.plan import freeze_plan, read_shard
 from toolformer_ray.run.fingerprint import record_of
-from toolformer_ray.run.publishing.publish import publish
 from toolformer_ray.run.record import ShardStats
 from toolformer_ray.run.shards import write_record, write_shard
 from toolformer_ray.toolbox.hosting.process import kill_tree

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.loopback import until
+from toolformer_ray.annotate.kind import Annotation
 from toolformer_ray.cli.main import main
 from toolformer_ray.cluster.job import annotate
 from toolformer_ray.config.job_file import load_config
@@ -38,7 +39,7 @@ def no_ray(monkeypatch):
 )
 def test_a_mistake_fails_before_ray_starts(sums, tmp_path, no_ray, settings, message):
     with pytest.raises(ToolformerError, match=message):
-        annotate(load_config(None, sums | {"out": tmp_path / "out"} | settings))
+        annotate(load_config(None, sums | {"out": tmp_path / "out"} | settings), Annotation())
     assert not (tmp_path / "out").exists()
 
 
@@ -47,7 +48,7 @@ def test_a_folder_of_other_files_is_left_alone(sums, tmp_path, no_ray, name):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_text("mine")
     with pytest.raises(UserError, match="new or empty folder"):
-        annotate(load_config(None, sums | {"out": tmp_path}))
+        annotate(load_config(None, sums | {"out": tmp_path}), Annotation())
     assert [file for file in tmp_path.rglob("*") if file.is_file()] == [tmp_path / name]
 
 
@@ -90,7 +91,7 @@ def test_a_resume_names_what_changed_and_allows_what_is_free(job, cluster, undis
 
     def again(**settings):
         with chdir(job.folder):
-            return annotate(load_config("job.yaml", settings))
+            return annotate(load_config("job.yaml", settings), Annotation())
 
     for key, value in {
         "seed": 1,

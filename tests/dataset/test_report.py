@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.support.runs import TOOLS, call, config_of, published, rows_of, scored_documents
+from tests.support.runs import TOOLS, call, config_of, publish, published, rows_of, scored_documents
 from toolformer_ray.annotate import call_view
+from toolformer_ray.chains.kind import STEP
 from toolformer_ray.chains.traces import Step, source_of
 from toolformer_ray.cli.main import main
 from toolformer_ray.cli.summary import print_summary
@@ -21,9 +22,8 @@ from toolformer_ray.errors import UserError
 from toolformer_ray.run import reasons
 from toolformer_ray.run.funnel import Drop, Funnel, TraceDrop
 from toolformer_ray.run.manifest import read_manifest
-from toolformer_ray.run.publishing.publish import publish
 from toolformer_ray.run.record import RunRecord, ShardStats
-from toolformer_ray.run.schema import CANDIDATE, STEP
+from toolformer_ray.run.schema import CANDIDATE
 from toolformer_ray.run.shards import write_record, write_shard
 from toolformer_ray.text.records import Document, Rejection, ScoredStep
 from toolformer_ray.util.storage import Location

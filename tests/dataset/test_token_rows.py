@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from toolformer_ray.annotate.kind import Annotation
 from toolformer_ray.dataset.token_rows import IGNORED, cut_documents
 from toolformer_ray.errors import UserError
 from toolformer_ray.text.calls import Call, insert_calls
@@ -9,7 +10,7 @@ from toolformer_ray.text.tokens import Encoder
 
 
 def cut_document(row, encoder, **settings):
-    ((_, examples),) = cut_documents([{"id": "a", **row}], encoder, **settings)
+    ((_, examples),) = cut_documents([{"id": "a", **row}], Annotation(), encoder, **settings)
     return examples
 
 

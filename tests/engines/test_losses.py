@@ -58,5 +58,5 @@ def test_the_losses_match_the_formulas_and_the_savings_change_no_decision(each_r
     assert kept == {key for key, gain in gains.items() if gain >= threshold}
 
     blank = ScoredCall(*(getattr(every[0], name) for name in ScoredCall.__slots__[:6]), 0, 0, 0)
-    (again,) = each_rig.run(rescore(config, each_rig.encoder, each_rig.engine, [(SOURCE, blank)]))
-    assert triple(again) == pytest.approx(triple(every[0]), abs=1e-3)
+    again = each_rig.run(rescore(config, each_rig.encoder, each_rig.engine, SOURCE, blank))
+    assert tuple(again) == pytest.approx(triple(every[0]), abs=1e-3)

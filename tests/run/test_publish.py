@@ -5,13 +5,12 @@ from dataclasses import replace
 import pyarrow as pa
 import pytest
 
-from tests.support.runs import call, config_of, published, rows_of, scored_documents, shard_stats, write_run
+from tests.support.runs import call, config_of, publish, published, rows_of, scored_documents, shard_stats, write_run
 from toolformer_ray.dataset.verify import verify
 from toolformer_ray.errors import RunError, UserError
 from toolformer_ray.run.funnel import Funnel
 from toolformer_ray.run.manifest import read_manifest
 from toolformer_ray.run.publishing import splits
-from toolformer_ray.run.publishing.publish import publish
 from toolformer_ray.run.record import ShardStats
 from toolformer_ray.run.shards import finished_shards, read_stats, write_shard
 from toolformer_ray.run.targets import TargetCuts

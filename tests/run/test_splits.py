@@ -18,7 +18,7 @@ from toolformer_ray.run.manifest import read_manifest, write_manifest
 from toolformer_ray.run.publishing import publish
 from toolformer_ray.run.publishing.selection import id_fraction
 from toolformer_ray.run.shards import candidates_of, read_scored, write_shard
-from toolformer_ray.text.records import Document
+from toolformer_ray.text.records import Document, ScoredStep
 from toolformer_ray.text.tokens import Encoder
 from toolformer_ray.train.examples import write_examples
 from toolformer_ray.util.storage import Location
@@ -47,7 +47,7 @@ def test_equal_questions_share_a_split(tmp_path):
     folder = shutil.copytree(STORED.with_name("chains_version_1"), tmp_path / "run")
     run = Location.of(folder)
     table, stats = read_scored(run, 0)
-    source, steps = table["text"][0].as_py(), candidates_of(table)[0]
+    source, steps = table["text"][0].as_py(), candidates_of(table, ScoredStep)[0]
     documents = []
     for number in range(60):
         question = f"Question: Read this.\nCase {number % 12:02d}."

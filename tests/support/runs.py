@@ -11,10 +11,11 @@ from tests.support import fakes
 from tests.support.executor import LocalExecutor
 from toolformer_ray.annotate.annotator import Annotator
 from toolformer_ray.config.job_file import config_to_json, load_config
+from toolformer_ray.dataset.kinds import kind_of
 from toolformer_ray.engines.choice import open_engine
 from toolformer_ray.run.funnel import Funnel
 from toolformer_ray.run.manifest import checksum, read_manifest, write_manifest
-from toolformer_ray.run.publishing.publish import publish
+from toolformer_ray.run.publishing import publish as publishing
 from toolformer_ray.run.record import RunRecord, ShardStats, ToolRecord, tool_record
 from toolformer_ray.run.shards import write_record, write_shard
 from toolformer_ray.text.records import Document, ScoredCall
@@ -81,6 +82,10 @@ def write_run(folder, documents, shard_docs=10, column_types=None, rejections=()
 
 def config_of(**settings):
     return load_config(None, {"input": ["corpus.jsonl"]} | {k.replace("__", "."): v for k, v in settings.items()})
+
+
+def publish(run, config):
+    return publishing.publish(run, config, kind_of(config))
 
 
 def published(folder, documents, **settings):

@@ -7,13 +7,12 @@ import stat
 import datasets
 import pytest
 
-from tests.support.runs import config_of, published, scored_documents
+from tests.support.runs import config_of, publish, published, scored_documents
 from toolformer_ray.dataset.export import export
 from toolformer_ray.dataset.refilter import refilter
 from toolformer_ray.dataset.report import report
 from toolformer_ray.dataset.verify import verify
 from toolformer_ray.errors import RunError, UserError
-from toolformer_ray.run.publishing.publish import publish
 from toolformer_ray.util import aside
 from toolformer_ray.util.aside import OutputKind, built_aside, files_in
 from toolformer_ray.util.storage import Location

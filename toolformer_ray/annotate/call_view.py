@@ -10,13 +10,15 @@ from typing import Any
 from toolformer_ray.run.funnel import Drop
 from toolformer_ray.run.publishing.combinations import Cells, Grid, Quota, Verdicts
 from toolformer_ray.run.publishing.scored import WITHOUT_TEXT, ScoredRun
-from toolformer_ray.run.publishing.selection import BY_THRESHOLDS, Rank, Sample, Verdict, rank
+from toolformer_ray.run.publishing.selection import Rank, Sample, Verdict, rank
 from toolformer_ray.run.publishing.view import call_json, row_json
 from toolformer_ray.text.records import ScoredCall
 
 EXAMPLES = 600  # shared between the tools, half of them kept and half near misses
 
 _BEFORE, _AFTER, _FIELD = 320, 120, 400  # characters
+# The verdicts that other thresholds may change. The report holds any other verdict fixed.
+_BY_THRESHOLDS = {None, Drop.BELOW_THRESHOLD, Drop.SAME_OFFSET, Drop.DOCUMENT_CAP, Drop.TOOL_CAP}
 
 
 class _Cap:
@@ -50,7 +52,7 @@ class _Cap:
 
 
 class CallView:
-    name = "calls"
+    template = "annotate/templates/report.calls"
 
     def __init__(self, scored: ScoredRun, grid: Grid) -> None:
         """With caps, this takes a pass to find where each one cuts."""
@@ -72,12 +74,12 @@ class CallView:
             cap.close()
 
     def _before_caps(self, verdicts: Sequence[Verdict]) -> Iterator[Verdicts]:
-        """`Rules.judge`, for every combination at once."""
+        """`Annotation.judge`, for every combination at once."""
         grid = self._grid
         taken: dict[int, Cells] = {}
         quota = Quota(grid, self._most) if len(verdicts) > self._most else None
         for call, drop in verdicts:
-            if drop not in BY_THRESHOLDS:
+            if drop not in _BY_THRESHOLDS:
                 yield {None: 0, drop: grid.all}
                 continue
             passing, held = grid.passing(call), taken.get(call.offset, 0)

@@ -1,8 +1,6 @@
-"""Computes stored calls' loss triples again, with none of the savings."""
+"""Computes a stored call's three losses again, with none of the savings."""
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import replace
 
 from toolformer_ray.annotate.losses import losses
 from toolformer_ray.annotate.model import Model
@@ -15,22 +13,12 @@ from toolformer_ray.text.records import Document, ScoredCall, Window
 from toolformer_ray.text.tokens import Encoder
 
 
-async def rescore(
-    config: Config, encoder: Encoder, engine: Engine, calls: Sequence[tuple[str, ScoredCall]]
-) -> list[ScoredCall]:
-    """Each call, given with its source text, with fresh losses."""
+async def rescore(config: Config, encoder: Encoder, engine: Engine, source: str, call: ScoredCall) -> list[float]:
     model = Model(encoder, engine)
-
-    async def again(source: str, call: ScoredCall) -> ScoredCall:
-        window = Window(Document("", source), call.window_start, call.window_end, call.window_start)
-        tokens = Tokenized(window, encoder, config.weights)
-        if call.offset not in tokens.positions:
-            raise UserError(f"no token of {config.model} starts at offset {call.offset}; is this the run's model?")
-        prefixes = ("", str(Call(call.tool, call.input, "")), str(Call(call.tool, call.input, call.result)))
-        passes = await asyncio.gather(
-            *(losses(model, model.encoder.sequence(z), tokens, [call.offset]) for z in prefixes)
-        )
-        none, empty, result = (each[call.offset] for each in passes)
-        return replace(call, loss_none=none, loss_empty=empty, loss_result=result)
-
-    return await asyncio.gather(*(again(*each) for each in calls))
+    window = Window(Document("", source), call.window_start, call.window_end, call.window_start)
+    tokens = Tokenized(window, encoder, config.weights)
+    if call.offset not in tokens.positions:
+        raise UserError(f"no token of {config.model} starts at offset {call.offset}; is this the run's model?")
+    prefixes = ("", str(Call(call.tool, call.input, "")), str(Call(call.tool, call.input, call.result)))
+    passes = await asyncio.gather(*(losses(model, encoder.sequence(z), tokens, [call.offset]) for z in prefixes))
+    return [each[call.offset] for each in passes]

@@ -10,11 +10,11 @@ from toolformer_ray.chains.demonstrations import Demonstration
 from toolformer_ray.chains.dialects import Turn
 from toolformer_ray.chains.traces import ANSWER, Step
 from toolformer_ray.config import Config
-from toolformer_ray.dataset.conversations import Row, call_turns, tool_schemas
 from toolformer_ray.errors import UserError
 from toolformer_ray.infer.runtime import Runtime
 from toolformer_ray.run.funnel import Drop
 from toolformer_ray.text.calls import NAME, Call, safe_result
+from toolformer_ray.text.chat_turns import Json, call_turns, tool_schemas
 from toolformer_ray.text.tokens import load_tokenizer
 from toolformer_ray.toolbox.arguments import InvalidArguments, format_arguments, parse_arguments
 
@@ -51,7 +51,7 @@ class FunctionDialect:
         question = [{"role": "user", "content": "?"}]
         self._native = self._render(question, self._schemas) != self._render(question, None)
         system = _SYSTEM if self._native else "\n".join((_SYSTEM, _OWN_SYNTAX, *map(json.dumps, self._schemas)))
-        self._head: list[Row] = [{"role": "system", "content": system}]
+        self._head: list[Json] = [{"role": "system", "content": system}]
         for each in demonstrations:
             self._head += self._turns(each.question, each.steps)
             self._head.append({"role": "assistant", "content": f"{ANSWER} {each.answer}"})
@@ -81,11 +81,11 @@ class FunctionDialect:
         except InvalidArguments as error:
             return Step(thought, Call(name, "", safe_result(f"error: {error}")), Drop.INVALID_ARGUMENTS)
 
-    def _turns(self, question: str, steps: Sequence[Step]) -> Iterator[Row]:
+    def _turns(self, question: str, steps: Sequence[Step]) -> Iterator[Json]:
         yield {"role": "user", "content": self._plain(question)}
         for number, step in enumerate(steps):
             if call := step.call:
-                arguments: Row = {}
+                arguments: Json = {}
                 with suppress(InvalidArguments, KeyError):
                     arguments = parse_arguments(self._runtime.tools[call.tool].parameters, self._plain(call.input))
                 said, seen = self._plain(step.thought), self._plain(step.observation)
@@ -99,7 +99,7 @@ class FunctionDialect:
         """A zero-width space keeps a question or a result from spelling a token that ends a turn or opens a call."""
         return self._special.sub(lambda token: f"{token[0][0]}\u200b{token[0][1:]}", text)
 
-    def _render(self, messages: Sequence[Row], tools: Sequence[Row] | None) -> str:
+    def _render(self, messages: Sequence[Json], tools: Sequence[Json] | None) -> str:
         from jinja2 import TemplateError
 
         try:

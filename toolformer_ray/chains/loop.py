@@ -7,10 +7,12 @@ from typing import Any
 from toolformer_ray.chains.demonstrations import Demonstration
 from toolformer_ray.chains.dialects import Dialect, TextDialect
 from toolformer_ray.chains.function_calling import FunctionDialect
-from toolformer_ray.chains.traces import Step
+from toolformer_ray.chains.traces import Step, render
 from toolformer_ray.config import Config
 from toolformer_ray.config.chains import ChainsConfig
 from toolformer_ray.engines.base import derive_seed
+from toolformer_ray.infer.decoding import Generation
+from toolformer_ray.infer.generate import Answer
 from toolformer_ray.infer.runtime import Runtime
 from toolformer_ray.run.funnel import Drop, TraceDrop
 from toolformer_ray.text.calls import Call, safe_result
@@ -18,6 +20,7 @@ from toolformer_ray.text.calls import Call, safe_result
 PAGE, OCCURRENCE = "page", "occurrence"
 """Fields that the loop itself supplies: the input of the last Search, and how often this call has answered since."""
 
+NO_PAGE = {PAGE: "", OCCURRENCE: 0}
 _OPENS_PAGE = "Search"
 
 
@@ -92,7 +95,7 @@ def open_page(steps: Sequence[Step]) -> int | None:
 
 def _place(steps: Sequence[Step], call: Call | None) -> dict[str, Any]:
     if call is None or (at := open_page(steps)) is None:
-        return {PAGE: "", OCCURRENCE: 0}
+        return NO_PAGE
     search, *since = (step.call for step in steps[at:] if step.call and not step.fault)
     return {PAGE: search.input, OCCURRENCE: sum(replace(each, result=None) == call for each in since)}
 
@@ -105,3 +108,20 @@ def loop_for(runtime: Runtime, config: Config, demonstrations: Sequence[Demonstr
     else:
         dialect = TextDialect(runtime, demonstrations)
     return Loop(runtime, dialect, settings.max_steps or (5 if claims else 7), settings.max_step_tokens)
+
+
+def answering(runtime: Runtime, config: Config, taught: object) -> Answer:
+    """For `generate`: a model tuned on chains takes the prompt as a question. Its plain text is the answer alone."""
+    loop = loop_for(runtime, config, (), claims=False)
+
+    async def answer(question: str, fields: Mapping[str, Any]) -> Generation:
+        trace = await loop.run(question, fields, temperature=0, seed=0)
+        made = [step for step in trace.steps if step.call]
+        return Generation(
+            render("", trace.steps, trace.answer).removeprefix(render("", ())),
+            trace.answer or "",
+            [step.call for step in made if step.call and not step.fault],
+            [{"call": str(step.call), "error": step.observation} for step in made if step.fault],
+        )
+
+    return answer

@@ -1,5 +1,6 @@
 """Questions with answers, read as a corpus whose text is the question."""
 
+import datetime
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -11,7 +12,6 @@ from toolformer_ray.config.chains import ChainsConfig
 from toolformer_ray.corpus.columns import ABSENT, kept_columns, lookup
 from toolformer_ray.corpus.sources import find_sources
 from toolformer_ray.errors import UserError
-from toolformer_ray.run.publishing.selection import check_rules
 from toolformer_ray.text.records import Document
 
 CLAIM = "claim"
@@ -19,11 +19,9 @@ SHARD_QUESTIONS = 64  # a question costs far more than its length suggests
 NO_FLOOR = -1000.0  # every step is scored in full, so `refilter` may take any threshold
 
 
-def for_questions(config: Config) -> Config:
-    """With the columns of the question, the answer and the id spelled out. Other configs pass unchanged."""
-    if (chains := config.chains) is None:
-        return config
-    check_rules(config)
+def for_questions(config: Config, date: datetime.date) -> Config:
+    """With the columns of the question, the answer and the id spelled out, and with `date` unless it has one."""
+    chains = config.chains or ChainsConfig()
     for text in chains.demonstrations or ():
         parse_demonstration(text)
     corpus, first = config.corpus, _first_record(config)
@@ -46,7 +44,8 @@ def for_questions(config: Config) -> Config:
         shard_docs=corpus.shard_docs or SHARD_QUESTIONS,
     )
     tools = {key: replace(tool, floor=NO_FLOOR) for key, tool in config.tools.items()}
-    return replace(config, corpus=corpus, tools=tools, chains=replace(chains, answer_column=answer))
+    chains = replace(chains, answer_column=answer, date=chains.date or date)
+    return replace(config, corpus=corpus, tools=tools, chains=chains)
 
 
 def _first_record(config: Config) -> dict[str, Any]:

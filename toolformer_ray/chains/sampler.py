@@ -15,14 +15,12 @@ from toolformer_ray.config.chains import ChainsConfig
 from toolformer_ray.engines.base import derive_seed
 from toolformer_ray.infer.runtime import Runtime, in_flight
 from toolformer_ray.run.funnel import Drop, TraceDrop
+from toolformer_ray.run.kind import Scored
 from toolformer_ray.run.record import ShardStats
 from toolformer_ray.text.answers import exact_match
 from toolformer_ray.text.records import Document, ScoredStep
 
 SAMPLES = 4
-
-Scored = tuple[Document, list[ScoredStep]]
-"""A row of a shard: a trace without its calls, and the calls."""
 
 _STEP_DROPS = {TraceDrop.DUPLICATE: Drop.DUPLICATE, TraceDrop.NON_FINITE: Drop.NON_FINITE}
 

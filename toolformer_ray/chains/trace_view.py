@@ -6,7 +6,7 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-from toolformer_ray.chains.pruning import trace_of
+from toolformer_ray.chains.traces import trace_of
 from toolformer_ray.run.funnel import Drop
 from toolformer_ray.run.publishing.combinations import Cells, Grid, Quota, Verdicts
 from toolformer_ray.run.publishing.scored import ScoredRun
@@ -18,7 +18,7 @@ EXAMPLES = 200  # half of them kept and half dropped
 
 
 class TraceView:
-    name = "traces"
+    template = "chains/templates/report.traces"
 
     def __init__(self, scored: ScoredRun, grid: Grid) -> None:
         self._grid, self._most = grid, scored.rules.max_document_calls
@@ -27,7 +27,7 @@ class TraceView:
         }
 
     def _judge(self, steps: Sequence[ScoredStep]) -> list[Verdicts]:
-        """`judge_steps`, for every combination at once."""
+        """`Chains.judge`, for every combination at once."""
         grid = self._grid
         keep: defaultdict[int, Cells] = defaultdict(int)
         for step in reversed(steps):

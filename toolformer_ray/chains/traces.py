@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from toolformer_ray.run.funnel import Drop
 from toolformer_ray.text.calls import Call, safe_result, written_call
 from toolformer_ray.text.evidence import content_words
+from toolformer_ray.text.records import ScoredCall
 
 QUESTION, THOUGHT, ACTION, ANSWER = "Question:", "Thought:", "Action:", "Answer:"
 
@@ -83,6 +84,11 @@ def from_source(source: str, calls: Sequence[tuple[int, Call]]) -> tuple[str, li
         Step(source[start:offset].partition(": ")[2], call) for start, (offset, call) in zip(starts, calls, strict=True)
     ]
     return source[len(QUESTION) + 1 : starts[0]], steps, source[calls[-1][0] + len(ANSWER) + 2 :]
+
+
+def trace_of(source: str, steps: Sequence[ScoredCall]) -> tuple[str, list[Step], str]:
+    """The question, steps and answer of a shard's row."""
+    return from_source(source, [(step.offset, Call(step.tool, step.input, step.result)) for step in steps])
 
 
 def _terms(text: str) -> set[str]:

@@ -65,9 +65,10 @@ def _run(config: Config) -> None:
     from toolformer_ray.cli.summary import print_summary
     from toolformer_ray.cluster.job import annotate
     from toolformer_ray.config.variables import filled_location
+    from toolformer_ray.dataset.kinds import kind_of
     from toolformer_ray.util.storage import Location
 
-    annotate(config)
+    annotate(config, kind_of(config))
     print_summary(Location.of(filled_location(config.out or "", "out")))
 
 
@@ -75,8 +76,9 @@ def _estimate(arguments: argparse.Namespace) -> None:
     config = job_config(_with_job_file(arguments))
 
     from toolformer_ray.cluster.estimate import estimate
+    from toolformer_ray.dataset.kinds import kind_of
 
-    result = estimate(config, arguments.sample)
+    result = estimate(config, kind_of(config), arguments.sample)
     print(json.dumps(result, indent=2) if arguments.json else "\n".join(_estimate_lines(result)))
 
 
@@ -120,8 +122,7 @@ def _estimate_lines(result: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _status_lines(result: Mapping[str, Any]) -> Iterator[str]:
-    from toolformer_ray.cli.summary import funnel_lines
-    from toolformer_ray.run.funnel import Funnel
+    from toolformer_ray.run.reasons import funnel_lines
 
     state, shards, documents, failures = (result[key] for key in ("state", "shards", "documents", "failures"))
     age = result["seconds_since_update"]
@@ -139,11 +140,10 @@ def _status_lines(result: Mapping[str, Any]) -> Iterator[str]:
         left = _clock(result["seconds_left"])
         yield f"rate: {rate:,.2f} documents a second, workers: {result['workers']}, {left} left"
     yield f"workers lost: {failures['lost_workers']} crashed or stalled, {failures['lost_with_node']} with their node"
-    for name, data in result["tools"].items():
-        funnel = Funnel.from_json(data)
+    for name, funnel in result["tools"].items():
         *steps, kept = funnel_lines(funnel)
         yield f"\n{name}" + (" (target reached)" if name in result["targets_reached"] else "")
-        last = kept if state == "complete" else f"{funnel.scored:>11,} scored, of which {funnel.passed:,} pass so far"
+        last = kept if state == "complete" else "{scored:>11,} scored, of which {passed:,} pass so far".format(**funnel)
         yield from (f"  {line}" for line in (*steps, last))
 
 

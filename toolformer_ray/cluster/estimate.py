@@ -5,12 +5,12 @@ import random
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from scipy.special import stdtrit
 
-from toolformer_ray.chains.questions import for_questions
-from toolformer_ray.cluster.annotation import Annotating
+from toolformer_ray.cluster.annotation import Working
 from toolformer_ray.cluster.job import resolved, storage_errors
 from toolformer_ray.cluster.local import is_local
 from toolformer_ray.cluster.progress import Progress
@@ -19,6 +19,7 @@ from toolformer_ray.config import Config
 from toolformer_ray.config.variables import with_location_variables
 from toolformer_ray.corpus.plan import Plan, check_input, freeze_plan, read_shard
 from toolformer_ray.errors import UserError
+from toolformer_ray.run.kind import Kind
 from toolformer_ray.run.ledger import Ledger
 from toolformer_ray.run.record import ShardStats
 from toolformer_ray.text.records import Document, Rejection
@@ -37,7 +38,7 @@ class _Group:
     documents: list[Document]
 
 
-class _Sampling(Annotating):
+class _Sampling(Working):
     """The documents come with the task and nothing is written, so the nodes need no storage."""
 
     def read(self, shard: Any) -> tuple[list[Document], list[Rejection]]:
@@ -58,12 +59,12 @@ class _Observations(Ledger):
         self.groups.append(stats)
 
 
-def estimate(config: Config, sample: float | None = None) -> dict[str, Any]:
+def estimate(config: Config, kind: Kind, sample: float | None = None) -> dict[str, Any]:
     """`sample` is a number of documents or, under 1, their share. Each figure comes with its 95% interval."""
     if sample is not None and not 0 < sample < math.inf:
         raise UserError(f"--sample is {sample:g}; give a number of documents, or a share such as 0.1")
     with storage_errors(), tempfile.TemporaryDirectory() as folder:
-        config = for_questions(with_location_variables(config))
+        config = kind.prepare(with_location_variables(config), None)
         check_input(config)
         tools = load_tools(with_shipped_code(config))
         names = {key: tool.name for key, tool in tools.items()}
@@ -77,8 +78,9 @@ def estimate(config: Config, sample: float | None = None) -> dict[str, Any]:
             seen = _Observations(scratch, len(groups), trial, names)
             seen.groups = []
             progress = Progress(scratch, seen, len(documents))
+            method = partial(_Sampling, kind)
             with progress.shown():
-                Driver(JobSpec(session.config), _Sampling, groups, session.pools, seen, progress, session.gpu).run()
+                Driver(JobSpec(session.config), method, groups, session.pools, seen, progress, session.gpu).run()
         seen.check()
     gpus = config.engine.tensor_parallel_size if session.gpu else 0
     return _scale([group for group in seen.groups if group.characters], plan, config, names, gpus)

@@ -1,6 +1,5 @@
 """`toolformer annotate` and `chains`: check, plan, run the missing shards, publish."""
 
-import datetime
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,8 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from toolformer_ray.chains.questions import for_questions
-from toolformer_ray.cluster.annotation import Annotation, Chaining
+from toolformer_ray.cluster.annotation import ShardWork
 from toolformer_ray.cluster.progress import Progress
 from toolformer_ray.cluster.session import job_session, workers_engine
 from toolformer_ray.config import Config
@@ -20,6 +18,7 @@ from toolformer_ray.engines.models import pin_model
 from toolformer_ray.errors import RunError, UserError, quote
 from toolformer_ray.run.fingerprint import RunFingerprint, allow_repair, as_recorded, check_method
 from toolformer_ray.run.heartbeat import PROGRESS, noted, read_note
+from toolformer_ray.run.kind import Kind
 from toolformer_ray.run.ledger import Ledger, Spoiled
 from toolformer_ray.run.manifest import MANIFEST
 from toolformer_ray.run.publishing.publish import publish
@@ -34,7 +33,7 @@ from toolformer_ray.util.storage import Location
 log = logging.getLogger(__name__)
 
 
-def annotate(config: Config) -> dict[str, Any]:
+def annotate(config: Config, kind: Kind) -> dict[str, Any]:
     """Runs or resumes the job, and returns its manifest."""
     config = with_location_variables(config)
     if not config.out:
@@ -46,7 +45,7 @@ def annotate(config: Config) -> dict[str, Any]:
             raise UserError(
                 f"{run} was written by `toolformer refilter`, which this would undo; give --out a new folder"
             )
-        config = for_questions(config)
+        config = kind.prepare(config, read_record(run))
         inputs = check_input(config)
         tools = load_tools(with_shipped_code(config))
         config = resolved(as_recorded(config, read_record(run)))
@@ -54,14 +53,14 @@ def annotate(config: Config) -> dict[str, Any]:
             config = as_recorded(config, read_record(run))  # another driver may have begun the run meanwhile
             fingerprint = RunFingerprint.take(run, config, tools, with_shipped_code(config))
             try:
-                return _complete(run, fingerprint, tools, inputs)
+                return _complete(run, kind, fingerprint, tools, inputs)
             except Spoiled as error:  # the user is told to fix one tool, or else anything
                 allow_repair(run, [f"tools.{error.key}"] if error.key else ["engine", *(f"tools.{k}" for k in tools)])
                 raise
 
 
 def _complete(
-    run: Location, fingerprint: RunFingerprint, tools: Mapping[str, Tool], inputs: list[Location]
+    run: Location, kind: Kind, fingerprint: RunFingerprint, tools: Mapping[str, Tool], inputs: list[Location]
 ) -> dict[str, Any]:
     config, resumed, recorded = fingerprint.config, None, read_record(run)
     if recorded and not (run / MANIFEST).exists() and len(finished_shards(run)) < recorded.shards:
@@ -76,14 +75,14 @@ def _complete(
     if resumed is None or not ledger.complete:
         if recorded:
             check_method(run, recorded.method_version)
-        config, ledger = _run_shards(run, fingerprint, tools, inputs, resumed)
+        config, ledger = _run_shards(run, kind, fingerprint, tools, inputs, resumed)
     with noted(run, read_note(run) | {"state": "publishing", "error": None}):
         try:
             ledger.check()
         except Spoiled:
             ledger.remove_condemned(())
             raise
-        manifest = publish(run, config)
+        manifest = publish(run, config, kind)
     discard_staging(run)
     return manifest
 
@@ -95,8 +94,7 @@ def resolved(config: Config) -> Config:
     elif config.engine.kind != "auto":
         workers_engine(config, gpu=False)
     method = replace(config.method, weights=config.weights, context_tokens=config.context_tokens)
-    chains = config.chains and replace(config.chains, date=config.chains.date or datetime.date.today())
-    return replace(config, revision=pin_model(config), method=method, chains=chains)
+    return replace(config, revision=pin_model(config), method=method)
 
 
 @contextmanager
@@ -111,6 +109,7 @@ def storage_errors() -> Iterator[None]:
 
 def _run_shards(
     run: Location,
+    kind: Kind,
     fingerprint: RunFingerprint,
     tools: Mapping[str, Tool],
     inputs: list[Location],
@@ -127,7 +126,7 @@ def _run_shards(
         fingerprint = replace(fingerprint, config=config)
         paths = [each.uri for each in (run / PROGRESS, *inputs[:1], *inputs[-1:])]
         job = JobSpec(config, paths=(*paths, *(path for tool in tools.values() for path in tool.paths)))
-        method = partial(Chaining if config.chains else Annotation, run, fingerprint, plan.column_types)
+        method = partial(ShardWork, run, fingerprint, plan.column_types, kind)
         log.info("%d documents in %d shards; %s on %s", plan.documents, ledger.shards, config.model, config.engine.kind)
         progress = Progress(run, ledger, plan.documents)
 

@@ -1,20 +1,15 @@
 """One row of C* as a conversation with tool calls, and as text with byte spans."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from toolformer_ray.chains.traces import ANSWER, from_source
 from toolformer_ray.errors import UserError
-from toolformer_ray.run.schema import is_trace
-from toolformer_ray.text.calls import Call
+from toolformer_ray.run.kind import Kind
+from toolformer_ray.run.manifest import Row
+from toolformer_ray.text.chat_turns import Tools, call_turns
 from toolformer_ray.toolbox.arguments import parse_arguments
-
-Row = dict[str, Any]
-Tools = Mapping[str, Mapping[str, Any]]  # the manifest's `tool_definitions`
-
-PROMPT = "Write a text. Call a tool wherever it helps you to get a fact or a number right."
 
 
 class Markers(NamedTuple):
@@ -32,24 +27,14 @@ def naming(row: Row) -> Iterator[None]:
         raise UserError(f"document {row['id']!r}: {error}") from None
 
 
-def tool_schemas(tools: Tools) -> list[Row]:
-    return [
-        {"type": "function", "function": {key: tool[key] for key in ("name", "description", "parameters")}}
-        for tool in tools.values()
-    ]
-
-
-def conversation(row: Row, tools: Tools, prompt: str, *, arguments_as_text: bool) -> list[Row]:
+def conversation(row: Row, kind: Kind, tools: Tools, prompt: str | None, *, arguments_as_text: bool) -> list[Row]:
     """The assistant writes the document, and stops for a tool at each call. Its turns join up to the source."""
     text, calls = row["text"], row["calls"]
     said = [
         text[start:end]
         for start, end in zip((0, *(c["end"] for c in calls)), (*(c["start"] for c in calls), None), strict=True)
     ]
-    if is_trace(calls):  # a trace: the user asks its question, and the turns are its thoughts
-        source = "".join(said)
-        prompt, steps, answer = from_source(source, [(call["offset"], Call("", "")) for call in calls])
-        said = [*(step.thought for step in steps), f"{ANSWER} {answer}"]
+    prompt, said = kind.turns(said, calls, prompt)
     turns: list[Row] = [{"role": "user", "content": prompt}]
     for number, call in enumerate(calls):
         name = call["tool"]
@@ -60,15 +45,6 @@ def conversation(row: Row, tools: Tools, prompt: str, *, arguments_as_text: bool
         written = json.dumps(arguments, ensure_ascii=False) if arguments_as_text else arguments
         turns += call_turns(number, said[number], name, written, call["result"])
     return [*turns, {"role": "assistant", "content": said[-1]}]
-
-
-def call_turns(number: int, content: str, tool: str, arguments: Row | str, result: str) -> tuple[Row, Row]:
-    id = f"call{number:05d}"  # Mistral's templates take nine letters and digits, and nothing else
-    call = {"id": id, "type": "function", "function": {"name": tool, "arguments": arguments}}
-    return (
-        {"role": "assistant", "content": content, "tool_calls": [call]},
-        {"role": "tool", "tool_call_id": id, "name": tool, "content": result},
-    )
 
 
 def with_byte_spans(row: Row, markers: Markers) -> Row:

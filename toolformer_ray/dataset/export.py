@@ -12,13 +12,16 @@ from itertools import islice
 import pyarrow as pa
 
 from toolformer_ray.dataset import conversations as formats
-from toolformer_ray.dataset.conversations import PROMPT, Markers, Row, naming
+from toolformer_ray.dataset.conversations import Markers, naming
+from toolformer_ray.dataset.kinds import kind_of
 from toolformer_ray.dataset.token_rows import cut_documents
 from toolformer_ray.errors import UserError, quote
-from toolformer_ray.run.manifest import Manifest, checksum, is_chains, read_intact_manifest, read_rows
+from toolformer_ray.run.kind import Kind
+from toolformer_ray.run.manifest import Manifest, Row, checksum, read_intact_manifest, read_rows
 from toolformer_ray.run.publishing.card import CARD, header, unfinished_card
 from toolformer_ray.run.publishing.rendering import render
 from toolformer_ray.run.shards import parquet_writer
+from toolformer_ray.text.chat_turns import tool_schemas
 from toolformer_ray.text.tokens import Encoder
 from toolformer_ray.util.aside import OutputKind
 from toolformer_ray.util.folders import EXPORTED, claimed, keep_copy
@@ -75,15 +78,18 @@ def export(
 
     source, target = Location.of(run), Location.of(out)
     manifest = read_intact_manifest(source)
-    if prompt is not None and is_chains(manifest):
+    kind = kind_of(manifest["config"])
+    if prompt is not None and kind.prompt is None:
         raise UserError("--prompt is for C*, and a trace opens with its own question; leave it out")
     if format == "tokens":
-        chosen = _tokens(manifest, tokenizer, MAX_TOKENS if max_tokens is None else max_tokens, bool(mask_results))
+        chosen = _tokens(
+            manifest, kind, tokenizer, MAX_TOKENS if max_tokens is None else max_tokens, bool(mask_results)
+        )
     elif format == "jsonl":
         markers = Markers(**{name: str(value) for name, value in given.items()})
         chosen = _Format(lambda rows: (formats.with_byte_spans(row, markers) for row in rows), None, markers._asdict())
     else:
-        chosen = _chat(manifest, PROMPT if prompt is None else prompt, openai=format == "openai")
+        chosen = _chat(manifest, kind, kind.prompt if prompt is None else prompt, openai=format == "openai")
 
     marker = "Written by `toolformer export`, which may replace it.\n"
     with claimed(target, source, _EXPORT, EXPORTED, marker) as aside:
@@ -101,24 +107,24 @@ def _is_edited(card: bytes) -> bool:
     return card not in (_signed(card.rpartition(b"\n<!-- ")[0]), unfinished_card())
 
 
-def _chat(manifest: Manifest, prompt: str, *, openai: bool) -> _Format:
+def _chat(manifest: Manifest, kind: Kind, prompt: str | None, *, openai: bool) -> _Format:
     tools = manifest["tool_definitions"]
-    schemas = formats.tool_schemas(tools)
+    schemas = tool_schemas(tools)
     schema_texts = [_json(schema) for schema in schemas]
 
     def convert(rows: Iterator[Row]) -> Iterator[Row]:
         for row in rows:
             with naming(row):
-                turns = formats.conversation(row, tools, prompt, arguments_as_text=openai)
+                turns = formats.conversation(row, kind, tools, prompt, arguments_as_text=openai)
             if openai:
                 yield {"messages": turns, "tools": schemas, "parallel_tool_calls": False}
             else:
                 yield {"id": row["id"], "messages": [_json(turn) for turn in turns], "tools": schema_texts}
 
-    return _Format(convert, None if openai else _MESSAGES, {} if is_chains(manifest) else {"prompt": prompt})
+    return _Format(convert, None if openai else _MESSAGES, {} if prompt is None else {"prompt": prompt})
 
 
-def _tokens(manifest: Manifest, tokenizer: str | None, max_tokens: int, mask_results: bool) -> _Format:
+def _tokens(manifest: Manifest, kind: Kind, tokenizer: str | None, max_tokens: int, mask_results: bool) -> _Format:
     name = tokenizer or manifest["model"]
     revision = manifest["revision"] if name == manifest["model"] else None
     try:
@@ -127,7 +133,7 @@ def _tokens(manifest: Manifest, tokenizer: str | None, max_tokens: int, mask_res
         raise UserError(f"cannot load the tokenizer {name} ({quote(error)}); name another with --tokenizer") from None
 
     def convert(rows: Iterator[Row]) -> Iterator[Row]:
-        for row, examples in cut_documents(rows, encoder, max_tokens=max_tokens, mask_results=mask_results):
+        for row, examples in cut_documents(rows, kind, encoder, max_tokens=max_tokens, mask_results=mask_results):
             yield from ({"id": row["id"], **example} for example in examples)
 
     settings = {"tokenizer": name, "revision": revision, "max_tokens": max_tokens, "mask_results": mask_results}

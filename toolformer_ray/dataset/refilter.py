@@ -10,12 +10,12 @@ from typing import Any
 
 from toolformer_ray.config import Config
 from toolformer_ray.config.job_file import config_from_json
+from toolformer_ray.dataset.kinds import kind_of
 from toolformer_ray.errors import UserError
 from toolformer_ray.run.heartbeat import PROGRESS
 from toolformer_ray.run.manifest import Manifest, checksum, read_manifest
 from toolformer_ray.run.publishing.publish import PUBLISHED, check_data_folder, keep_edited_card, write_published
 from toolformer_ray.run.publishing.scored import ScoredRun, require_record
-from toolformer_ray.run.publishing.selection import check_rules
 from toolformer_ray.run.record import RunRecord, ToolRecord
 from toolformer_ray.run.shards import RECORD, write_record
 from toolformer_ray.util.aside import FILES_AT_ONCE, files_in
@@ -46,16 +46,17 @@ def refilter(
         settings["tools"].setdefault(tool.key, {})["cap"] = value
     settings["output"] |= {name: value for name, value in output.items() if value is not None}
     config: Config = config_from_json(settings | {"out": os.fspath(out)})
-    check_rules(config)
+    kind = kind_of(config)
+    kind.check(config)
 
     marker = f"From the run whose {RECORD} has SHA-256 {checksum(source / RECORD)}\n"
     with claimed(target, source, replace(PUBLISHED, name="refilter"), REFILTERED, marker) as aside:
         check_data_folder(target)
-        manifest = write_published(ScoredRun.open(source, config), config, aside)
+        manifest = write_published(ScoredRun.open(source, config, kind), config, aside)
         _copy_folder(source / "shards", aside / "shards")
         write_record(aside, record)  # an earlier release stored more of the settings, and of its errors
         (aside / PROGRESS).remove()
-        keep_edited_card(target, manifest)
+        keep_edited_card(target, manifest, kind)
     return manifest
 
 

@@ -14,19 +14,19 @@ from typing import Any
 
 import pyarrow.fs as pafs
 
-from toolformer_ray.annotate.call_view import CallView
-from toolformer_ray.chains.trace_view import TraceView
 from toolformer_ray.config.job_file import config_from_json
+from toolformer_ray.dataset.kinds import kind_of
 from toolformer_ray.dataset.sliders import PAPER_THRESHOLDS, Slider, sliders_of
 from toolformer_ray.errors import UserError
 from toolformer_ray.run import reasons
-from toolformer_ray.run.manifest import REPORT, is_chains, read_manifest
+from toolformer_ray.run.manifest import REPORT, read_manifest
 from toolformer_ray.run.publishing.combinations import Cells, Grid, Table
 from toolformer_ray.run.publishing.rendering import render
 from toolformer_ray.run.publishing.scored import ScoredRun
 from toolformer_ray.run.publishing.view import FATES, View
 from toolformer_ray.util.storage import Location
 
+_SHARED = "run/publishing/templates/report"
 # How the report of every release begins.
 _OPENING = re.compile(
     rb'\s*<!doctype html>\s*<html lang="en">\s*<head>\s*(<meta [^>]*>\s*)+<title>Toolformer run report</title>'
@@ -44,18 +44,16 @@ def report(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = Non
         raise UserError(f"--out is {page}; give a folder that exists, or a name that ends in .html")
     _keep_users_file(page)
 
-    scored = ScoredRun.open(location, config_from_json(manifest["config"]))
+    scored = ScoredRun.open(location, config_from_json(manifest["config"]), kind_of(manifest["config"]))
     sliders = sliders_of(scored)
     grid = Grid({slider.name: slider.stops for slider in sliders})
-    view: View = (TraceView if is_chains(manifest) else CallView)(scored, grid)
-    assets = resources.files("toolformer_ray.dataset") / "templates"
-    script = "".join((assets / name).read_text(encoding="utf-8") for name in ("report.js", f"report.{view.name}.js"))
+    view, assets = scored.kind.view(scored, grid), resources.files("toolformer_ray")
+    script = "".join((assets / f"{name}.js").read_text(encoding="utf-8") for name in (_SHARED, view.template))
     html = render(
-        f"report.{view.name}.html.j2",
+        f"{view.template}.html.j2",
         run=manifest,
-        reasons=reasons,
         data=_survey(scored, sliders, grid, view),
-        style=(assets / "report.css").read_text(encoding="utf-8"),
+        style=(assets / f"{_SHARED}.css").read_text(encoding="utf-8"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import TypedDict
 
-from toolformer_ray.dataset.conversations import Row, naming
+from toolformer_ray.dataset.conversations import naming
 from toolformer_ray.errors import UserError
-from toolformer_ray.run.schema import is_trace
+from toolformer_ray.run.kind import Kind
+from toolformer_ray.run.manifest import Row
 from toolformer_ray.text.calls import source_text
 from toolformer_ray.text.evidence import MAX_WEIGHTED_TOKENS
 from toolformer_ray.text.tokens import Encoded, Encoder
@@ -39,7 +40,7 @@ class _Need:
 
 
 def cut_documents(
-    rows: Iterable[Row], encoder: Encoder, *, max_tokens: int, mask_results: bool, with_calls: bool = True
+    rows: Iterable[Row], kind: Kind, encoder: Encoder, *, max_tokens: int, mask_results: bool, with_calls: bool = True
 ) -> Iterator[tuple[Row, list[Example]]]:
     """Each row with its examples. Every example starts with the token that the filter's sequences start with."""
     if max_tokens < 2:
@@ -47,8 +48,7 @@ def cut_documents(
     for batch in _batches(rows):
         shown: list[Row] = batch if with_calls else [{"text": source_text(row), "calls": []} for row in batch]
         for row, each, encoded in zip(batch, shown, encoder.encode_many([each["text"] for each in shown]), strict=True):
-            # A trace's question is given, not learned.
-            given = row["text"].rindex("\n", 0, row["calls"][0]["start"]) if is_trace(row["calls"]) else 0
+            given = kind.given(row["text"], (call["start"] for call in row["calls"]))
             with naming(row):
                 examples = _cut(each, encoded, given, encoder.start_id, max_tokens, mask_results)
             yield row, examples

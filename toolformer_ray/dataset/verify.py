@@ -2,26 +2,29 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from toolformer_ray.config.job_file import config_from_json
+from toolformer_ray.dataset.kinds import kind_of
 from toolformer_ray.errors import ToolformerError, UserError
-from toolformer_ray.run.manifest import Manifest, file_problem, is_chains, read_manifest, read_rows, unlisted_files
+from toolformer_ray.run.kind import Kind
+from toolformer_ray.run.manifest import Manifest, Row, file_problem, read_manifest, read_rows, unlisted_files
 from toolformer_ray.run.publishing.card import CARD
-from toolformer_ray.run.publishing.scored import JudgedShard, ScoredRun
-from toolformer_ray.run.publishing.selection import Sample, id_fraction, kept_calls
+from toolformer_ray.run.publishing.scored import ScoredRun
+from toolformer_ray.run.publishing.selection import Sample, Verdict, id_fraction
 from toolformer_ray.run.publishing.splits import row_fraction, split_of
 from toolformer_ray.run.publishing.tally import Tally
 from toolformer_ray.text.calls import Call, parse_call, source_text
 from toolformer_ray.util.storage import Location
 
-LISTED_PROBLEMS = 50
+if TYPE_CHECKING:
+    from toolformer_ray.dataset.recompute import Sampled
 
-Row = dict[str, Any]
+LISTED_PROBLEMS = 50
 
 
 @dataclass
@@ -62,25 +65,24 @@ def verify(
         raise UserError(f"--rescore is {rescore} and --tolerance is {tolerance}; neither may be negative")
     location = Location.of(run)
     manifest = read_manifest(location)
-    result = Verification()
-    sample: Sample[tuple[Row, Row]] = Sample(rescore)
+    kind, result = kind_of(manifest["config"]), Verification()
+    sample: Sample[Sampled] = Sample(rescore)
     try:
-        # A step was scored before its trace was pruned, and only the shards hold that trace.
-        from_data, from_shards = (None, sample) if is_chains(manifest) else (sample, None)
-        _check_data(location, manifest, result, from_data if rescore else None)
-        for problem in _count_problems(manifest):
+        from_data, from_shards = (None, sample) if kind.rewrites else (sample, None)
+        _check_data(location, manifest, kind, result, from_data if rescore else None)
+        for problem in _count_problems(manifest, kind):
             result.fail(f"manifest.json: {problem}")
-        _check_shards(location, manifest, result, from_shards if rescore else None)
+        _check_shards(location, manifest, kind, result, from_shards if rescore else None)
     except (KeyError, TypeError, AttributeError) as error:
         result.fail(f"manifest.json lacks an entry, or has one of the wrong type: {error!r}")
-    if rescore and is_chains(manifest) and not (location / "shards").exists():
+    if rescore and kind.rewrites and not (location / "shards").exists():
         result.fail("--rescore needs shards/, which holds each trace as it was scored")
     if rescore and not result.ok:
         result.notes.append("nothing was rescored, as the folder failed the other checks")
     elif rescore:
         from toolformer_ray.dataset.recompute import differences
 
-        for where, difference, allowed in differences(manifest, sample.items(), model, engine, tolerance):
+        for where, difference, allowed in differences(manifest, kind, sample.items(), model, engine, tolerance):
             result.rescored += 1
             result.largest_difference = max(result.largest_difference, difference)
             if not difference <= allowed:
@@ -89,7 +91,7 @@ def verify(
 
 
 def _check_data(
-    run: Location, manifest: Manifest, result: Verification, sample: Sample[tuple[Row, Row]] | None
+    run: Location, manifest: Manifest, kind: Kind, result: Verification, sample: Sample[Sampled] | None
 ) -> None:
     if not (run / CARD).exists():
         result.fail(f"{CARD} is missing, and `load_dataset` needs it")
@@ -97,7 +99,7 @@ def _check_data(
         result.fail(f"{path} is not in the manifest")
     kept: Counter[str] = Counter()
     annotated = unread = 0
-    last_id = None  # a question's traces follow one another
+    last_id = None  # a document's rows follow one another
     for entry in manifest["files"]:
         path, rows = entry["path"], 0
         if problem := file_problem(run, entry):
@@ -108,11 +110,11 @@ def _check_data(
                 annotated += bool(row["calls"]) and row["id"] != last_id
                 last_id = row["id"]
                 kept.update(call["tool"] for call in row["calls"])
-                for fault in _row_problems(row, entry["split"], manifest):
+                for fault in _row_problems(row, entry["split"], manifest, kind):
                     result.fail(f"{path}, document {row['id']!r}: {fault}")
                 if sample:
-                    for call in row["calls"]:
-                        sample.offer(row["id"], call["offset"], (row, call))
+                    calls = (kind.call(*map(call.get, kind.candidate.names)) for call in row["calls"])
+                    _offer(sample, row["id"], source_text(row), [(call, None) for call in calls])
         except (OSError, pa.ArrowException, ValueError, KeyError, TypeError) as error:
             unread += 1
             if not problem:
@@ -131,20 +133,17 @@ def _check_data(
             result.fail(f"the data has {kept[name]} calls of {name}, and the manifest says {funnel['kept']}")
 
 
-def _row_problems(row: Row, split: str, manifest: Manifest) -> Iterator[str]:
+def _row_problems(row: Row, split: str, manifest: Manifest, kind: Kind) -> Iterator[str]:
     text, calls = row["text"], row["calls"]
-    fraction = row_fraction(row) if "split_by" in manifest else id_fraction(row["id"], b"split")  # as up to 0.3.0
+    fraction = row_fraction(kind, row) if "split_by" in manifest else id_fraction(row["id"], b"split")  # as up to 0.3.0
     if split_of(fraction, manifest["validation_share"]) != split:
         yield f"its {manifest.get('split_by', 'id')} does not belong in the {split} split"
     if len(calls) > manifest["config"]["output"]["max_document_calls"]:
         yield f"its {len(calls)} calls are over the document cap"
     source = source_text(row)
     added, previous = 0, -1
-    gap, needed = " ", set()
-    if is_chains(manifest):
-        gap, needed = "\n", {step for call in calls for step in call["depends_on"]}
-        if missing := needed - {call["step"] for call in calls}:
-            yield f"a call depends on step {min(missing)}, which is not there"
+    needed, problems = kind.needed(calls)
+    yield from problems
     for call in calls:
         offset, start, end = call["offset"], call["start"], call["end"]
         written = Call(call["tool"], call["input"], call["result"])
@@ -157,27 +156,23 @@ def _row_problems(row: Row, split: str, manifest: Manifest) -> Iterator[str]:
             yield f"{where} has a start or result_start that does not fit"
         if offset <= previous:
             yield f"{where} is out of order, or shares its offset"
-        if not (0 <= call["window_start"] <= offset < call["window_end"] <= len(source) and source[offset] == gap):
+        if not (0 <= call["window_start"] <= offset < call["window_end"] <= len(source) and source[offset] == kind.gap):
             yield f"{where} is not at a space inside its window"
         if not abs(gain - call["gain"]) <= 1e-6:
             yield f"{where} has a gain of {call['gain']:g}, and its losses give {gain:g}"
         if tool is None:
             yield f"{where} is of {call['tool']!r}, which is no tool of this run"
-        elif not gain >= tool["settings"]["threshold"] and call.get("step") not in needed:
+        elif not gain >= tool["settings"]["threshold"] and call not in needed:
             yield f"{where} gains {gain:g}, under the threshold of {tool['settings']['threshold']:g}"
         added, previous = added + end - start, offset
 
 
-def _count_problems(manifest: Manifest) -> Iterator[str]:
+def _count_problems(manifest: Manifest, kind: Kind) -> Iterator[str]:
     documents = manifest["documents"]
     if documents["read"] != documents["annotated"] + documents["no_call"] + documents["rejected"]:
         yield "documents.read is not annotated + no_call + rejected"
-    expected = documents["annotated"] + (documents["no_call"] if manifest["config"]["output"]["keep_no_call"] else 0)
-    if is_chains(manifest):
-        expected = (traces := manifest["traces"])["kept"]
-        if traces["sampled"] != expected + sum(traces["dropped"].values()):
-            yield "traces.sampled is not kept + dropped"
-    if (rows := sum(entry["rows"] for entry in manifest["files"])) != expected:
+    yield from kind.count_problems(manifest)
+    if (rows := sum(entry["rows"] for entry in manifest["files"])) != (expected := kind.rows(manifest)):
         yield f"its files have {rows} rows, and its document counts call for {expected}"
     for name, funnel in manifest["tools"].items():
         if funnel["candidates"] != funnel["kept"] + sum(funnel["dropped"].values()):
@@ -187,30 +182,31 @@ def _count_problems(manifest: Manifest) -> Iterator[str]:
 
 
 def _check_shards(
-    run: Location, manifest: Manifest, result: Verification, sample: Sample[tuple[Row, Row]] | None
+    run: Location, manifest: Manifest, kind: Kind, result: Verification, sample: Sample[Sampled] | None
 ) -> None:
     """Reads every page of every shard against its checksum, and counts again."""
     if not (run / "shards").exists():
         result.notes.append("there is no shards/ folder, so only C* was checked; `refilter` and `report` need it")
         return
     try:
-        scored = ScoredRun.open(run, config_from_json(manifest["config"]))
+        scored = ScoredRun.open(run, config_from_json(manifest["config"]), kind)
         tally = Tally(scored)
         for shard in scored.scan():
             tally.add(shard)
             if sample:
-                _offer_steps(shard, sample)
+                for row in zip(shard.ids, shard.table["text"].to_pylist(), shard.verdicts, strict=True):
+                    _offer(sample, *row)
     except ToolformerError as error:
         result.fail(str(error))
         return
     counted = tally.to_json()
-    for name in ("documents", "source_bytes", "shards", "tools", "traces"):
+    for name in ("documents", "source_bytes", "shards", "tools", *kind.totals(Counter())):
         if counted.get(name) != manifest.get(name):
             result.fail(f"manifest.json: `{name}` is not what the shards add up to")
 
 
-def _offer_steps(shard: JudgedShard, sample: Sample[tuple[Row, Row]]) -> None:
-    for id, source, verdicts in zip(shard.ids, shard.table["text"].to_pylist(), shard.verdicts, strict=True):
-        row = {"id": id, "source": source, "steps": [call for call, _ in verdicts]}
-        for call in kept_calls(verdicts):
-            sample.offer(id, call.offset, (row, asdict(call)))
+def _offer(sample: Sample[Sampled], id: str, source: str, verdicts: Sequence[Verdict]) -> None:
+    calls = [call for call, _ in verdicts]
+    for at, (call, drop) in enumerate(verdicts):
+        if drop is None:
+            sample.offer(id, call.offset, (id, source, calls, at))

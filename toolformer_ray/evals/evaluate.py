@@ -17,7 +17,7 @@ from toolformer_ray.engines.models import check_model
 from toolformer_ray.errors import UserError
 from toolformer_ray.evals import tables as results
 from toolformer_ray.evals.grading import Judge, Problems, Trial
-from toolformer_ray.evals.methods import check_method, default_tools, uses_tools
+from toolformer_ray.evals.methods import check_method, default_tools, taught_method, uses_tools
 from toolformer_ray.evals.perplexity import load_texts
 from toolformer_ray.evals.tables import Row
 from toolformer_ray.evals.tasks import PERPLEXITY, TASKS, check_task, load_items
@@ -119,8 +119,7 @@ def _plan(config: Config, study: Study, sets: Sequence[Problems]) -> tuple[Confi
         if each.task == PERPLEXITY:
             yield Trial(each, "toolformer", 0)
             return
-        own = TASKS[each.task].method if not taught else "react" if taught["chains"] else "toolformer"
-        for method in study.methods or [own]:
+        for method in study.methods or [taught_method(taught) or TASKS[each.task].method]:
             yield from (Trial(each, method, k) for k in (top_ks if method == "toolformer" else [0]))
 
     trials = [trial for each in sets for trial in trials_of(each)]

@@ -43,6 +43,10 @@ def check_method(method: str) -> None:
         )
 
 
+def taught_method(taught: Taught | None) -> str | None:
+    return None if not taught else "react" if taught["chains"] else "toolformer"
+
+
 def uses_tools(method: str) -> bool:
     """Other than by Toolformer's decoding."""
     return "act" in method
@@ -114,7 +118,7 @@ class _Prompted:
         self._voters = self._settings.samples or VOTERS
         own = self._settings.demonstrations
         self._own = None if own is None else [parse_demonstration(text) for text in own]
-        self._tuned = bool(taught and taught["chains"])
+        self._tuned = taught_method(taught) == "react"
 
     def solver(self, method: str) -> Solver:
         loops = {name: self._loop(name) for name in method.split("-") if name != "sc"}

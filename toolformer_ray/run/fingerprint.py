@@ -7,7 +7,7 @@ record holds all but the input, which the plan holds.
 import hashlib
 import json
 import secrets
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from importlib.metadata import entry_points
@@ -76,11 +76,8 @@ class RunFingerprint:
 
     def check(self, run: Location) -> RunRecord | None:
         """Refuses a folder that was begun with another fingerprint. Returns its record, if it has one."""
-        if (recorded := read_record(run)) and (found := list(self.differences(recorded))):
-            raise UserError(
-                f"{run} was begun with other settings: {'; '.join(found[:3])}. "
-                "Put them back to resume it, or give --out a new folder"
-            )
+        if recorded := read_record(run):
+            refuse_changes(run, self.differences(recorded))
         return recorded
 
     def resumed_plan(self, run: Location) -> Plan | None:
@@ -124,6 +121,14 @@ class RunFingerprint:
         return f" (it reads {', '.join(paths)})" if (paths := self.paths.get(key)) else ""
 
 
+def refuse_changes(folder: Location, changes: Iterable[str]) -> None:
+    if found := list(changes):
+        raise UserError(
+            f"{folder} was begun with other settings: {'; '.join(found[:3])}. "
+            "Put them back to resume it, or give --out a new folder"
+        )
+
+
 def check_method(run: Location, version: int) -> None:
     """Before a run gains a shard."""
     if version != METHOD_VERSION:
@@ -151,8 +156,6 @@ def as_recorded(config: Config, recorded: RunRecord | None) -> Config:
     }
     if ":" in settled.get("kind", ""):  # a run folder never gets to name code that we run
         del settled["kind"]
-    if config.chains and not config.chains.date and first.chains:
-        config = replace(config, chains=replace(config.chains, date=first.chains.date))
     return replace(config, revision=config.revision or first.revision, engine=replace(config.engine, **settled))
 
 

@@ -19,10 +19,10 @@ REPORT = "report.html"
 SPLITS = ("train", "validation")
 
 Manifest = dict[str, Any]
+Row = dict[str, Any]  # of C*, or one of its calls
 
 DATA_PATH = re.compile(r"data/(train|validation)-\d+\.parquet")
 _PARTS = {"config": dict, "model": str, "files": list, "documents": dict, "tools": dict, "tool_definitions": dict}
-_BATCH_BYTES = 8 << 20
 
 
 def write_manifest(run: Location, manifest: Manifest) -> None:
@@ -50,11 +50,6 @@ def read_manifest(run: Location) -> Manifest:
     return manifest
 
 
-def is_chains(manifest: Manifest) -> bool:
-    """Whether the rows are traces, from `toolformer chains`."""
-    return manifest["config"].get("chains") is not None
-
-
 def read_intact_manifest(run: Location) -> Manifest:
     """For a reader of the whole of C*: every data file is checked first."""
     manifest = read_manifest(run)
@@ -65,11 +60,8 @@ def read_intact_manifest(run: Location) -> Manifest:
 
 
 def checksum(file: Location) -> str:
-    digest = hashlib.sha256()
     with file.open() as source:
-        while block := source.read(_BATCH_BYTES):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(source, "sha256").hexdigest()
 
 
 def file_problem(run: Location, entry: dict[str, Any]) -> str | None:
@@ -86,7 +78,7 @@ def unlisted_files(run: Location, manifest: Manifest) -> list[str]:
     return sorted(path for path in found - {entry["path"] for entry in manifest["files"]} if path.endswith(".parquet"))
 
 
-def read_rows(file: Location) -> Iterator[dict[str, Any]]:
+def read_rows(file: Location) -> Iterator[Row]:
     """C*'s own columns of each row of a data file, with one row group in memory at a time."""
     with file.open() as source:
         parquet = pq.ParquetFile(source, page_checksum_verification=True)

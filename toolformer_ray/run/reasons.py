@@ -1,7 +1,8 @@
 """Why things were dropped or skipped, and what to try: the words that the summary, the card and the report share."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from toolformer_ray.run.funnel import Drop, Funnel, TraceDrop
@@ -127,30 +128,26 @@ def advice(counts: dict[str, Any]) -> str:
     if not funnel.windows:
         return "no window passed the paper's heuristic for this tool; use more text, or --recipe guided"
     dropped = funnel.dropped if funnel.candidates else funnel.positions_dropped
-    if not dropped:
-        return (
-            "no position in the text called for this tool; use more text or, "
-            "if the model and not the tool's own rules chose the positions, lower its sampling_threshold"
-        )
-    return _last_died(dropped, last := list(dropped)[-1], reason(last))
+    return _last_died(dropped) or (
+        "no position in the text called for this tool; use more text or, "
+        "if the model and not the tool's own rules chose the positions, lower its sampling_threshold"
+    )
 
 
 def step_advice(counts: dict[str, Any]) -> str:
     """As `advice`, for a tool of which no trace kept a step."""
-    if not (dropped := counts["dropped"]):
-        return "no trace called this tool; show it in the demonstrations, or use questions that need it"
-    return _last_died(dropped, last := list(dropped)[-1], reason(last))
+    uncalled = "no trace called this tool; show it in the demonstrations, or use questions that need it"
+    return _last_died(counts["dropped"]) or uncalled
 
 
 def trace_advice(counts: dict[str, Any]) -> str:
     """For a run that kept no trace."""
-    if not (dropped := counts["dropped"]):
-        return "no question gave a trace; check the input"
-    return _last_died(dropped, last := list(dropped)[-1], trace_reason(last))
+    return _last_died(counts["dropped"], trace_reason) or "no question gave a trace; check the input"
 
 
-def _last_died(dropped: Mapping[str, int], name: str, why: Reason) -> str:
-    return f"the last {dropped[name]:,} died at `{name.replace('_', ' ')}`: {why.advice}"
+def _last_died(dropped: Mapping[str, int], explain: Callable[[str], Reason] = reason) -> str | None:
+    name = next(reversed(list(dropped)), None)
+    return name and f"the last {dropped[name]:,} died at `{name.replace('_', ' ')}`: {explain(name).advice}"
 
 
 def skipped(manifest: dict[str, Any]) -> Iterator[str]:
@@ -169,3 +166,29 @@ def skipped(manifest: dict[str, Any]) -> Iterator[str]:
         yield f"Rejected {bound}{count:,}: {why} (first at {first['file']}, line {first['line']})."
     if rest := total - sum(count for _, count in common):
         yield f"Rejected {rest:,} more; manifest.json lists {len(listed):,} of the {total:,}, each with its reason."
+
+
+def printable(text: str) -> str:
+    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text)
+
+
+def opening_lines(manifest: dict[str, Any], read: str, found: str) -> Iterator[str]:
+    counts = manifest["documents"]
+    yield (
+        f"{counts['read']:,} {read} read: {counts['annotated']:,} with {found}, {counts['no_call']:,} without, "
+        f"{counts['rejected']:,} rejected. {manifest['model_tokens']:,} model tokens."
+    )
+    yield from map(printable, skipped(manifest))
+
+
+def drop_lines(dropped: Mapping[str, int], explain: Callable[[str], Reason] = reason) -> Iterator[str]:
+    return (f"{-count:>11,}   {name.replace('_', ' ')}: {explain(name).meaning}" for name, count in dropped.items())
+
+
+def funnel_lines(funnel: dict[str, Any]) -> Iterator[str]:
+    yield "{windows:>11,} windows in {documents:,} documents".format(**funnel)
+    yield "{positions:>11,} positions".format(**funnel)
+    yield from drop_lines(funnel["positions_dropped"])
+    yield "{candidates:>11,} candidates ({executed:,} calls executed)".format(**funnel)
+    yield from drop_lines(funnel["dropped"])
+    yield "{kept:>11,} kept".format(**funnel)

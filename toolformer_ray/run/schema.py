@@ -1,8 +1,5 @@
 """The columns of a shard and of C*. Losses are stored as doubles, so a stored gain meets a threshold as it did live."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
-
 import pyarrow as pa
 
 CANDIDATE = pa.struct(
@@ -12,15 +9,8 @@ CANDIDATE = pa.struct(
         *((name, pa.float64()) for name in ("loss_none", "loss_empty", "loss_result")),
     ]
 )
-STEP = pa.struct([*CANDIDATE, ("step", pa.int32()), ("depends_on", pa.list_(pa.int32())), ("gives_answer", pa.bool_())])
-TRACE_COLUMNS = pa.schema([("question", pa.string()), ("answer", pa.string()), ("trace", pa.int32())])
 
 _DOCUMENT = [(name, pa.string()) for name in ("id", "text", "url", "date")]
-
-
-def is_trace(calls: Sequence[Mapping[str, Any]]) -> bool:
-    """Whether a published row's calls are the steps of a trace."""
-    return bool(calls) and "step" in calls[0]
 
 
 def shard_schema(candidate: pa.StructType) -> pa.Schema:

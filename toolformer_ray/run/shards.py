@@ -17,8 +17,8 @@ from toolformer_ray.config.stored import stored_settings
 from toolformer_ray.errors import RunError, UserError, quote
 from toolformer_ray.run.funnel import Funnel
 from toolformer_ray.run.record import RunRecord, ShardStats
-from toolformer_ray.run.schema import CANDIDATE, STEP, shard_schema
-from toolformer_ray.text.records import Document, Rejection, ScoredCall, ScoredStep
+from toolformer_ray.run.schema import CANDIDATE, shard_schema
+from toolformer_ray.text.records import Document, Rejection, ScoredCall
 from toolformer_ray.util.redact import without_secrets
 from toolformer_ray.util.storage import Location
 
@@ -107,11 +107,10 @@ def read_scored(run: Location, number: int, columns: list[str] | None = None) ->
         return shard.read(columns, use_threads=False), _stats_of(shard)
 
 
-def candidates_of(table: pa.Table) -> list[list[ScoredCall]]:
-    """Each document's scored candidates."""
+def candidates_of(table: pa.Table, call: type[ScoredCall]) -> list[list[ScoredCall]]:
+    """Each row's scored candidates. A field that an older shard lacks has its default."""
     lists = table["candidates"].combine_chunks()
-    kind = ScoredStep if lists.type.value_type.names == STEP.names else ScoredCall
-    calls = map(kind, *(field.to_pylist() for field in lists.flatten().flatten()), strict=False)
+    calls = map(call, *(field.to_pylist() for field in lists.flatten().flatten()), strict=False)
     return [[next(calls) for _ in range(count)] for count in lists.value_lengths().to_pylist()]
 
 

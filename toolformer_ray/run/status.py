@@ -38,9 +38,6 @@ def status(path: str | os.PathLike[str]) -> dict[str, Any]:
     running = state == "running"
     rate = note.get("documents_per_second") if running and "documents" in note else None
     tools = {name: funnel.to_json() for name, funnel in totals.funnels.items()}
-    targets = (
-        {tool.name: record.config["tools"].get(tool.key, {}).get("target") for tool in record.tools} if record else {}
-    )
     return {
         "state": state,
         "error": safe_message(note["error"]) if "error" in note and not complete else None,
@@ -50,7 +47,7 @@ def status(path: str | os.PathLike[str]) -> dict[str, Any]:
         "model_tokens": totals.model_tokens,
         "worker_seconds": totals.seconds,
         "documents_per_second": rate,
-        "seconds_left": _documents_left(totals, targets, note["documents"]) / rate if rate else None,
+        "seconds_left": _documents_left(totals, cuts.targets, note["documents"]) / rate if rate else None,
         "workers": note.get("workers", 0) if running else 0,
         "waiting_for": note.get("waiting_for", []) if running else [],
         "failures": {

@@ -13,7 +13,7 @@ class TargetCuts:
     def __init__(self, targets: Mapping[str, int | None]) -> None:
         """`targets` has every tool of the run, by `Tool.name`."""
         self.cuts: dict[str, int] = {}  # each tool's k, once it is known
-        self._targets = dict(targets)
+        self.targets = dict(targets)
         self._passed: Counter[str] = Counter()
         self._waiting: dict[int, dict[str, int]] = {}
         self._next = 0
@@ -28,11 +28,11 @@ class TargetCuts:
             self._waiting[number] = {name: funnel.passed for name, funnel in stats.funnels.items()}
         while self._next in self._waiting:
             self._passed.update(self._waiting.pop(self._next))
-            for name, target in self._targets.items():
+            for name, target in self.targets.items():
                 if target is not None and self._passed[name] >= target:
                     self.cuts.setdefault(name, self._next)
             self._next += 1
 
     def tools_for(self, number: int) -> list[str]:
         """The tools that may still count in this shard. With none, neither it nor any later shard is needed."""
-        return [name for name in self._targets if number <= self.cuts.get(name, number)]
+        return [name for name in self.targets if number <= self.cuts.get(name, number)]

@@ -8,6 +8,7 @@ from toolformer_ray.config.comparison import changed_settings
 from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.errors import UserError
 from toolformer_ray.infer.taught import Taught, parse_taught
+from toolformer_ray.run.fingerprint import refuse_changes
 from toolformer_ray.util.folders import BEGUN, TAUGHT, WORK, visible
 from toolformer_ray.util.storage import Location
 
@@ -41,11 +42,7 @@ def check_job(out: Location, job: dict[str, Any], settings: FinetuneConfig) -> N
             f"{out} was begun by toolformer-ray 0.3.0 or earlier, which held out other documents; "
             "finish it with that release, or give --out a new folder"
         )
-    if found := list(changed_settings({"finetune": settings}, {"held_out_by": "text"} | recorded, job)):
-        raise UserError(
-            f"{out} was begun with other settings: {'; '.join(found[:3])}. "
-            "Put them back to resume it, or give --out a new folder"
-        )
+    refuse_changes(out, changed_settings({"finetune": settings}, {"held_out_by": "text"} | recorded, job))
 
 
 def begin(out: Location, job: dict[str, Any]) -> None:

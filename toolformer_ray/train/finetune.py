@@ -9,10 +9,11 @@ from typing import Any
 from toolformer_ray.config import Config
 from toolformer_ray.config.finetune import FinetuneConfig
 from toolformer_ray.config.variables import with_location_variables
+from toolformer_ray.dataset.kinds import kind_of
 from toolformer_ray.engines.models import model_context, pin_model
 from toolformer_ray.errors import UserError
 from toolformer_ray.infer.taught import FORMAT_VERSION, Taught
-from toolformer_ray.run.manifest import Manifest, is_chains, read_intact_manifest
+from toolformer_ray.run.manifest import Manifest, read_intact_manifest
 from toolformer_ray.run.shards import read_record
 from toolformer_ray.text.tokens import Encoder
 from toolformer_ray.train import checkpoint as folder
@@ -88,7 +89,7 @@ def _train(config: Config, run: Location, manifest: Manifest, out: Location) -> 
     taught = {
         "format_version": FORMAT_VERSION,
         "tools": _tools(manifest) if settings.calls else [],
-        "chains": is_chains(manifest) and settings.calls,
+        "chains": kind_of(manifest["config"]).teaches_loop and settings.calls,
         "index": manifest["config"]["index"],
         "method_version": record and record.method_version,
         "examples": counts,

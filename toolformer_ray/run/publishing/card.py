@@ -7,8 +7,9 @@ from typing import Any
 
 import yaml
 
+from toolformer_ray.run.kind import Kind
 from toolformer_ray.run.manifest import SPLITS, Manifest
-from toolformer_ray.run.publishing.rendering import funnel_steps, render
+from toolformer_ray.run.publishing.rendering import render
 
 CARD = "README.md"
 
@@ -31,21 +32,20 @@ def unfinished_card() -> bytes:
     return f"{header({'train': 'not-finished'}, [])}\nThis folder is not finished. Run its command again.\n".encode()
 
 
-def render_card(manifest: Manifest) -> bytes:
+def render_card(manifest: Manifest, kind: Kind) -> bytes:
     files = manifest["files"]
     splits = {name: [entry for entry in files if entry["split"] == name] for name in SPLITS}
     splits = {name: entries for name, entries in splits.items() if entries}
     config = manifest["config"]
     # Where and on how many workers the job ran says nothing about the data, and may name private hosts.
-    settings = {key: value for key, value in config.items() if key not in _UNLISTED and (key != "chains" or value)}
+    settings = {key: value for key, value in config.items() if key not in (*_UNLISTED, *kind.unlisted)}
     settings_yaml = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
     body = render(
-        "card.md.j2",
+        kind.card,
         run=manifest,
         splits=splits,
         inputs=config["input"][:_LISTED_INPUTS],
         more_inputs=len(config["input"][_LISTED_INPUTS:]),
-        steps={name: funnel_steps(funnel) for name, funnel in manifest["tools"].items()},
         settings=settings_yaml,
         fence="`" * max([3, *(len(run) + 1 for run in re.findall("`+", settings_yaml))]),
     )

@@ -17,10 +17,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from toolformer_ray.chains.pruning import prune
 from toolformer_ray.config import Config
 from toolformer_ray.config.stored import stored_settings
 from toolformer_ray.errors import RunError, UserError
+from toolformer_ray.run.kind import Kind
 from toolformer_ray.run.manifest import (
     FORMAT_VERSION,
     MANIFEST,
@@ -33,10 +33,9 @@ from toolformer_ray.run.manifest import (
 )
 from toolformer_ray.run.publishing.card import CARD, render_card, unfinished_card
 from toolformer_ray.run.publishing.scored import WITHOUT_TEXT, JudgedShard, ScoredRun
-from toolformer_ray.run.publishing.selection import kept_calls
-from toolformer_ray.run.publishing.splits import SplitPlan, SplitWriter, plan_splits, split_of, text_fraction
+from toolformer_ray.run.publishing.splits import SplitPlan, SplitWriter, plan_splits, source_fraction, split_of
 from toolformer_ray.run.publishing.tally import Tally
-from toolformer_ray.run.schema import CANDIDATE, STEP, c_star_schema
+from toolformer_ray.run.schema import c_star_schema
 from toolformer_ray.text.calls import Call, insert_calls
 from toolformer_ray.text.records import ScoredCall
 from toolformer_ray.util.aside import OutputKind, built_aside
@@ -59,36 +58,36 @@ def _is_outdated(run: Location, name: str) -> bool:
 PUBLISHED = OutputKind("run", {CARD: unfinished_card(), MANIFEST: None}, _is_outdated)
 
 
-def publish(run: Location, config: Config) -> Manifest:
+def publish(run: Location, config: Config, kind: Kind) -> Manifest:
     """Of `config`, the tools' thresholds and caps and the `output` section decide what is published."""
     for attempt in range(_ATTEMPTS):
         with suppress(FileNotFoundError):  # the other driver cleared away a file of ours
-            _publish_once(run, config)
+            _publish_once(run, config, kind)
             manifest = _whole_manifest(run)
-            if manifest and (run / CARD).read_bytes() == render_card(manifest):
+            if manifest and (run / CARD).read_bytes() == render_card(manifest, kind):
                 return manifest
         logger.info("%s changed while it was published; publishing it again", run)
         time.sleep(random.uniform(0, 2**attempt))
     raise RunError(f"another job keeps publishing to {run} with other settings; stop it, and run this one again")
 
 
-def _publish_once(run: Location, config: Config) -> None:
+def _publish_once(run: Location, config: Config, kind: Kind) -> None:
     with built_aside(run, PUBLISHED) as aside:
         check_data_folder(run)
-        scored = ScoredRun.open(run, config)
+        scored = ScoredRun.open(run, config, kind)
         plan, manifest = _planned(scored, config)
         previous = _whole_manifest(run)
         stands = previous is not None and _content(previous) == _content(manifest)
         manifest["files"] = previous["files"] if previous and stands else _write_data(scored, plan, config, aside)
-        keep_edited_card(run, manifest)
-        _write_description(run if stands else aside, manifest)
+        keep_edited_card(run, manifest, kind)
+        _write_description(run if stands else aside, manifest, kind)
 
 
 def write_published(scored: ScoredRun, config: Config, folder: Location) -> Manifest:
     """Into an empty folder that is not the run's own."""
     plan, manifest = _planned(scored, config)
     manifest["files"] = _write_data(scored, plan, config, folder)
-    _write_description(folder, manifest)
+    _write_description(folder, manifest, scored.kind)
     return manifest
 
 
@@ -97,10 +96,10 @@ def check_data_folder(run: Location) -> None:
         raise UserError(f"{run / foreign[0]} is no part of C*, and a reader would take it for one; move it elsewhere")
 
 
-def keep_edited_card(run: Location, new: Manifest) -> None:
-    ours = [render_card(new), unfinished_card()]
+def keep_edited_card(run: Location, new: Manifest, kind: Kind) -> None:
+    ours = [render_card(new, kind), unfinished_card()]
     with suppress(UserError):
-        ours.append(render_card(read_manifest(run)))
+        ours.append(render_card(read_manifest(run), kind))
     if (run / CARD).exists() and (run / CARD).read_bytes() not in ours:
         keep_copy(run, CARD)
 
@@ -109,12 +108,12 @@ def _planned(scored: ScoredRun, config: Config) -> tuple[SplitPlan, Manifest]:
     """The manifest still lacks its files."""
     tally = Tally(scored)
     plan = plan_splits(_count(scored, tally, config.output.keep_no_call), config.output.validation_share)
-    splits = {"validation_share": plan.validation_share, "split_by": "question" if config.chains else "text"}
+    splits = {"validation_share": plan.validation_share, "split_by": scored.kind.split_by}
     return plan, _describe(scored, config) | tally.to_json() | splits
 
 
-def _write_description(folder: Location, manifest: Manifest) -> None:
-    (folder / CARD).write_bytes(render_card(manifest))
+def _write_description(folder: Location, manifest: Manifest, kind: Kind) -> None:
+    (folder / CARD).write_bytes(render_card(manifest, kind))
     write_manifest(folder, manifest)
 
 
@@ -149,13 +148,12 @@ def _describe(scored: ScoredRun, config: Config) -> Manifest:
     }
 
 
-def _rows_in_c_star(shard: JudgedShard, keep_no_call: bool) -> Iterator[tuple[int, float]]:
+def _rows_in_c_star(kind: Kind, shard: JudgedShard, keep_no_call: bool) -> Iterator[tuple[int, float]]:
     """Each one's place in the shard, and the fraction that picks its split."""
-    traces = shard.table["candidates"].type.value_type.names == STEP.names
     verdicts = shard.verdicts
     rows = [row for row, judged in enumerate(verdicts) if keep_no_call or any(drop is None for _, drop in judged)]
     for row, text in zip(rows, shard.table["text"].take(np.array(rows, dtype=np.int64)).to_pylist(), strict=True):
-        yield row, text_fraction(text, verdicts[row][0][0].offset if traces else None)
+        yield row, source_fraction(kind, text, (call.offset for call, _ in verdicts[row]))
 
 
 def _count(scored: ScoredRun, tally: Tally, keep_no_call: bool) -> Iterator[tuple[float, int]]:
@@ -163,7 +161,7 @@ def _count(scored: ScoredRun, tally: Tally, keep_no_call: bool) -> Iterator[tupl
     for shard in scored.scan([*WITHOUT_TEXT, "text"]):
         tally.add(shard)
         sizes = shard.table["bytes"].to_pylist()
-        yield from ((fraction, sizes[row]) for row, fraction in _rows_in_c_star(shard, keep_no_call))
+        yield from ((fraction, sizes[row]) for row, fraction in _rows_in_c_star(scored.kind, shard, keep_no_call))
 
 
 def _write_data(scored: ScoredRun, plan: SplitPlan, config: Config, folder: Location) -> list[dict[str, Any]]:
@@ -177,28 +175,25 @@ def _write_data(scored: ScoredRun, plan: SplitPlan, config: Config, folder: Loca
 
         for shard in scored.scan():
             if not writers:
-                open_writers(_merged(shard, []).schema)
+                open_writers(_merged(scored.kind, shard, []).schema)
             rows: dict[str, list[int]] = {split: [] for split in writers}
-            for row, fraction in _rows_in_c_star(shard, config.output.keep_no_call):
+            for row, fraction in _rows_in_c_star(scored.kind, shard, config.output.keep_no_call):
                 rows[split_of(fraction, plan.validation_share)].append(row)
             for split, chosen in rows.items():
                 if chosen:
-                    writers[split].write(_merged(shard, chosen), shard.table["bytes"].to_numpy()[chosen])
+                    writers[split].write(_merged(scored.kind, shard, chosen), shard.table["bytes"].to_numpy()[chosen])
         if not writers:
-            open_writers(c_star_schema(STEP if config.chains else CANDIDATE))
+            open_writers(c_star_schema(scored.kind.candidate))
         return [entry for writer in writers.values() for entry in writer.finish()]
 
 
-def _merged(shard: JudgedShard, rows: list[int]) -> pa.Table:
+def _merged(kind: Kind, shard: JudgedShard, rows: list[int]) -> pa.Table:
     """These rows of a shard as rows of C*."""
     table = shard.table.take(np.array(rows, dtype=np.int64))
     sources = zip(rows, table["text"].to_pylist(), strict=True)
     candidate = table["candidates"].type.value_type
     schema, names = c_star_schema(candidate), candidate.names
-    if names == STEP.names:
-        merged = [_merge(*prune(source, shard.verdicts[row]), names) for row, source in sources]
-    else:
-        merged = [_merge(source, kept_calls(shard.verdicts[row]), names) for row, source in sources]
+    merged = [_merge(*kind.published(source, shard.verdicts[row]), names) for row, source in sources]
     columns = {name: table[name] for name in ("id", "url", "date")}
     columns |= {"text": [text for text, _ in merged], "calls": [calls for _, calls in merged]}
     result = pa.table(columns, schema=schema)

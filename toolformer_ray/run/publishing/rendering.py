@@ -1,32 +1,12 @@
-"""What the card and the report share: templates in which outside text stays text, and a funnel's steps in words."""
+"""What the card and the report share: templates in which outside text stays text."""
 
 import re
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import jinja2
 
 from toolformer_ray.run import reasons
-
-
-@dataclass(frozen=True)
-class Step:
-    reason: str
-    meaning: str
-    dropped: int
-    left: int
-
-
-def funnel_steps(funnel: dict[str, Any]) -> dict[str, list[Step]]:
-    """The drops of a manifest's funnel in order, for `positions` and for `candidates`."""
-    steps: dict[str, list[Step]] = {"positions": [], "candidates": []}
-    for unit, drops in (("positions", funnel["positions_dropped"]), ("candidates", funnel["dropped"])):
-        left = funnel[unit]
-        for reason, count in drops.items():
-            left -= count
-            steps[unit].append(Step(reason, reasons.reason(reason).meaning, count, left))
-    return steps
 
 
 def _markdown_text(value: Any) -> str:
@@ -36,7 +16,9 @@ def _markdown_text(value: Any) -> str:
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("toolformer_ray.run.publishing"),
+        loader=jinja2.ChoiceLoader(
+            [jinja2.PackageLoader("toolformer_ray.run.publishing"), jinja2.PackageLoader("toolformer_ray", "")]
+        ),
         autoescape=jinja2.select_autoescape(["html.j2"]),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -50,4 +32,5 @@ def _environment() -> jinja2.Environment:
 
 
 def render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(values)
+    """A kind's own template goes by its path in the package."""
+    return _environment().get_template(template).render(values, reasons=reasons)

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from toolformer_ray.config import Config
 from toolformer_ray.errors import UserError
+from toolformer_ray.run.kind import Kind
 from toolformer_ray.run.publishing.selection import Rules, Verdict
 from toolformer_ray.run.record import RunRecord, ShardStats
 from toolformer_ray.run.shards import RECORD, candidates_of, read_record, read_scored
@@ -33,16 +34,13 @@ class ScoredRun:
     location: Location
     record: RunRecord
     rules: Rules
+    kind: Kind
 
     @classmethod
-    def open(cls, run: Location, config: Config) -> ScoredRun:
-        """With caps, this takes a pass to find where each one cuts."""
+    def open(cls, run: Location, config: Config, kind: Kind) -> ScoredRun:
         record = require_record(run)
-        scored = cls(run, record, Rules.of(record, config))
-        if not scored.rules.caps:
-            return scored
-        judged = (each for shard in scored.scan(WITHOUT_TEXT) for each in zip(shard.ids, shard.verdicts, strict=True))
-        return replace(scored, rules=scored.rules.with_cutoffs(judged))
+        scored = cls(run, record, Rules.of(record, config), kind)
+        return replace(scored, rules=kind.settled(scored))
 
     def scan(self, columns: list[str] | None = None) -> Iterator[JudgedShard]:
         cuts = TargetCuts.of(self.record)
@@ -57,8 +55,8 @@ class ScoredRun:
                 cuts.add(number, stats)
                 stats.funnels = {name: funnel for name, funnel in stats.funnels.items() if name in tools}
                 ids = table["id"].to_pylist()
-                documents = zip(ids, candidates_of(table), strict=True)
-                verdicts = [self.rules.judge(id, calls, tools) if calls else [] for id, calls in documents]
+                documents = zip(ids, candidates_of(table, self.kind.call), strict=True)
+                verdicts = [self.kind.judge(self.rules, id, calls, tools) if calls else [] for id, calls in documents]
                 yield JudgedShard(table, stats, ids, verdicts)
 
 

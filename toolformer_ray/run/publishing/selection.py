@@ -1,25 +1,20 @@
-"""Which scored candidates go into C*: thresholds, then one call an offset, then caps.
+"""The rules by which a kind of job judges its scored candidates.
 
 Every choice depends on the calls and the document's id alone, never on the shard that held them.
 """
 
 import hashlib
 import heapq
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
-from toolformer_ray.chains.pruning import judge_steps
 from toolformer_ray.config import Config, ToolConfig
-from toolformer_ray.errors import UserError
 from toolformer_ray.run.funnel import Drop
 from toolformer_ray.run.record import RunRecord
-from toolformer_ray.text.records import ScoredCall, ScoredStep
+from toolformer_ray.text.records import ScoredCall
 
 Rank = tuple[float, float, int]
 Verdict = tuple[ScoredCall, Drop | None]  # None: the call is kept
-
-# The verdicts that other thresholds may change. The report holds any other verdict fixed.
-BY_THRESHOLDS = {None, Drop.BELOW_THRESHOLD, Drop.SAME_OFFSET, Drop.DOCUMENT_CAP, Drop.TOOL_CAP}
 
 
 def id_fraction(id: str, purpose: bytes) -> float:
@@ -30,19 +25,6 @@ def id_fraction(id: str, purpose: bytes) -> float:
 
 def rank(id: str, call: ScoredCall) -> Rank:
     return call.gain, id_fraction(id, b"cap"), -call.offset
-
-
-def _best_first(call: ScoredCall) -> tuple[float, int, str, str, str]:
-    return -call.gain, call.offset, call.tool, call.input, call.result
-
-
-def check_rules(config: Config) -> None:
-    """A trace stands or falls as a whole, so the rules that take single calls or documents do not apply to chains."""
-    limits = (
-        f"tools.{key}.{name}" for key, tool in config.tools.items() for name in ("cap", "target") if vars(tool)[name]
-    )
-    if config.chains and (wrong := [*limits, *["output.keep_no_call"] * config.output.keep_no_call]):
-        raise UserError(f"{wrong[0]} does not apply to chains; leave it out, and size the run with --limit")
 
 
 @dataclass(frozen=True)
@@ -63,37 +45,6 @@ class Rules:
             if chosen.cap is not None:
                 caps[tool.name] = chosen.cap
         return cls(thresholds, caps, config.output.max_document_calls)
-
-    def judge(self, id: str, candidates: Sequence[ScoredCall], tools: Collection[str]) -> list[Verdict]:
-        """A verdict on each of one document's candidates that belong to `tools`, best first; a trace's in order."""
-        if steps := [each for each in candidates if isinstance(each, ScoredStep)]:
-            return judge_steps(steps, self.thresholds, self.max_document_calls)
-        verdicts: list[Verdict] = []
-        taken: set[int] = set()
-        for call in sorted((call for call in candidates if call.tool in tools), key=_best_first):
-            drop = None
-            if not call.gain >= self.thresholds[call.tool]:
-                drop = Drop.BELOW_THRESHOLD
-            elif call.offset in taken:
-                drop = Drop.SAME_OFFSET
-            else:
-                taken.add(call.offset)
-                if len(taken) > self.max_document_calls:
-                    drop = Drop.DOCUMENT_CAP
-                elif call.tool in self.cutoffs and rank(id, call) < self.cutoffs[call.tool]:
-                    drop = Drop.TOOL_CAP
-            verdicts.append((call, drop))
-        return verdicts
-
-    def with_cutoffs(self, judged: Iterable[tuple[str, Sequence[Verdict]]]) -> Rules:
-        """A cap keeps a tool's highest gains. `judged` is every document's id and verdicts under these rules."""
-        best: dict[str, list[Rank]] = {name: [] for name in self.caps}
-        for id, verdicts in judged:
-            for call, drop in verdicts:
-                if drop is None and (heap := best.get(call.tool)) is not None:
-                    push = heapq.heappush if len(heap) < self.caps[call.tool] else heapq.heappushpop
-                    push(heap, rank(id, call))
-        return replace(self, cutoffs={name: heap[0] for name, heap in best.items() if len(heap) == self.caps[name]})
 
 
 def kept_calls(verdicts: Iterable[Verdict]) -> list[ScoredCall]:

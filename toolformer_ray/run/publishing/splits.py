@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from toolformer_ray.run.manifest import checksum
-from toolformer_ray.run.schema import is_trace
+from toolformer_ray.run.kind import Kind
+from toolformer_ray.run.manifest import Row, checksum
 from toolformer_ray.run.shards import parquet_writer
 from toolformer_ray.text.calls import source_text
 from toolformer_ray.util.storage import Location
@@ -25,20 +25,19 @@ _ROW_GROUP_BYTES = 32 << 20
 _ROW_GROUP_CHUNKS = 4096  # each costs memory beyond its data
 
 
-def text_fraction(source: str, first_step: int | None = None) -> float:
-    """A number in [0, 1) that all copies of a text share, whatever their white space and Unicode form.
-
-    A trace, given the offset of its first step, has that of its question.
-    """
-    if first_step is not None:
-        source = source[: source.rindex("\n", 0, first_step)]
+def text_fraction(source: str) -> float:
+    """A number in [0, 1) that all copies of a text share, whatever their white space and Unicode form."""
     bare = unicodedata.normalize("NFC", source).encode().translate(None, b" \t\r\n")
     return (xxhash.xxh3_64_intdigest(bare) >> 16) / (1 << 48)
 
 
-def row_fraction(row: dict[str, Any]) -> float:
-    """`text_fraction` of a row of C*."""
-    return text_fraction(source_text(row), row["calls"][0]["offset"] if is_trace(row["calls"]) else None)
+def source_fraction(kind: Kind, source: str, offsets: Iterable[int]) -> float:
+    """What picks the split of a row with calls at these offsets."""
+    return text_fraction(source[: kind.given(source, offsets) or None])
+
+
+def row_fraction(kind: Kind, row: Row) -> float:
+    return source_fraction(kind, source_text(row), (call["offset"] for call in row["calls"]))
 
 
 def split_of(fraction: float, validation_share: float) -> str:

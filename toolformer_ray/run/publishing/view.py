@@ -16,12 +16,12 @@ _LONGEST_ID = 400
 
 
 class View(Protocol):
-    """`templates/report.<name>.html.j2` has its words, and `templates/report.<name>.js` draws one of its examples."""
+    """`<template>.html.j2` has its words, and `<template>.js` draws one of its examples."""
 
-    name: str
+    template: str
 
     def add(self, id: str, source: str, verdicts: Sequence[Verdict]) -> list[Cells]:
-        """Takes a row with the verdicts of `Rules.judge`, and returns where each of its calls is kept."""
+        """Takes a row with the verdicts of `Kind.judge`, and returns where each of its calls is kept."""
 
     def examples(self) -> list[list[dict[str, Any]]]:
         """Samples of the rows that it took, each in random order. An example has `row_json` and a list of `calls`."""

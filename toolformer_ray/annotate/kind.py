@@ -1,0 +1,105 @@
+"""Annotation as a kind of job. Its rules are thresholds, then one call an offset, then caps."""
+
+import heapq
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from toolformer_ray.annotate.call_view import CallView
+from toolformer_ray.config import Config
+from toolformer_ray.run.funnel import Drop
+from toolformer_ray.run.kind import Kind, Scored, Work
+from toolformer_ray.run.manifest import Manifest, Row
+from toolformer_ray.run.publishing.scored import WITHOUT_TEXT, ScoredRun
+from toolformer_ray.run.publishing.selection import Rank, Rules, Verdict, rank
+from toolformer_ray.run.reasons import advice, funnel_lines, opening_lines, printable
+from toolformer_ray.run.record import ShardStats
+from toolformer_ray.text.records import Document, ScoredCall
+
+if TYPE_CHECKING:
+    from toolformer_ray.engines.base import Engine
+    from toolformer_ray.run.publishing.combinations import Grid
+    from toolformer_ray.text.tokens import Encoder
+    from toolformer_ray.toolbox.outcome import Executor
+    from toolformer_ray.toolbox.toolspec import Tool
+
+EXAMPLES_A_TOOL = 3
+ROWS_SEARCHED = 2000
+
+
+class Annotation(Kind):
+    unlisted = ("chains",)
+    prompt = "Write a text. Call a tool wherever it helps you to get a fact or a number right."
+
+    def claims(self, settings: Mapping[str, Any]) -> bool:
+        return True
+
+    def work(self, config: Config, tools: Sequence[Tool], encoder: Encoder, engine: Engine, executor: Executor) -> Work:
+        from toolformer_ray.annotate.annotator import Annotator
+
+        annotator = Annotator(config, tools, encoder, engine, executor)
+
+        async def process(document: Document, stats: ShardStats, names: Collection[str]) -> list[Scored]:
+            return [(document, await annotator.annotate(document, stats, names))]
+
+        return process
+
+    def settled(self, scored: ScoredRun) -> Rules:
+        """A cap keeps a tool's highest gains."""
+        caps = scored.rules.caps
+        best: dict[str, list[Rank]] = {name: [] for name in caps}
+        for shard in scored.scan(WITHOUT_TEXT) if caps else ():
+            for id, verdicts in zip(shard.ids, shard.verdicts, strict=True):
+                for call, drop in verdicts:
+                    if drop is None and (heap := best.get(call.tool)) is not None:
+                        push = heapq.heappush if len(heap) < caps[call.tool] else heapq.heappushpop
+                        push(heap, rank(id, call))
+        return replace(scored.rules, cutoffs={name: heap[0] for name, heap in best.items() if len(heap) == caps[name]})
+
+    def judge(self, rules: Rules, id: str, calls: Sequence[ScoredCall], tools: Collection[str]) -> list[Verdict]:
+        """Best first."""
+        verdicts: list[Verdict] = []
+        taken: set[int] = set()
+        for call in sorted((call for call in calls if call.tool in tools), key=_best_first):
+            drop = None
+            if not call.gain >= rules.thresholds[call.tool]:
+                drop = Drop.BELOW_THRESHOLD
+            elif call.offset in taken:
+                drop = Drop.SAME_OFFSET
+            else:
+                taken.add(call.offset)
+                if len(taken) > rules.max_document_calls:
+                    drop = Drop.DOCUMENT_CAP
+                elif call.tool in rules.cutoffs and rank(id, call) < rules.cutoffs[call.tool]:
+                    drop = Drop.TOOL_CAP
+            verdicts.append((call, drop))
+        return verdicts
+
+    async def rescore(
+        self, config: Config, encoder: Encoder, engine: Engine, source: str, calls: Sequence[ScoredCall], at: int
+    ) -> Sequence[float]:
+        from toolformer_ray.annotate.rescore import rescore
+
+        return await rescore(config, encoder, engine, source, calls[at])
+
+    def view(self, scored: ScoredRun, grid: Grid) -> CallView:
+        return CallView(scored, grid)
+
+    def summary(self, manifest: Manifest, rows: Iterable[Row], folder: str) -> Iterator[str]:
+        yield from opening_lines(manifest, "documents", "calls")
+        examples: dict[str, list[str]] = {name: [] for name in manifest["tools"]}
+        for row in islice(rows, ROWS_SEARCHED):
+            for name, call in {call["tool"]: call for call in row["calls"]}.items():
+                if len(examples[name]) < EXAMPLES_A_TOOL:
+                    passage = row["text"][max(0, call["start"] - 90) : call["end"] + 30]
+                    examples[name].append(f"gain {call['gain']:.2f}: …{printable(passage)}…")
+        for name, funnel in manifest["tools"].items():
+            yield "\n  ".join((f"\n{name}", *funnel_lines(funnel), *examples[name]))
+            if not funnel["kept"]:
+                yield f"  Nothing kept: {advice(funnel)}."
+        yield f"\nC* is in {folder}"
+
+
+def _best_first(call: ScoredCall) -> tuple[float, int, str, str, str]:
+    return -call.gain, call.offset, call.tool, call.input, call.result
