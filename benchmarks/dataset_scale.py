@@ -15,7 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from tests.support.runs import publish
+from toolformer_ray.annotate.kind import Annotation
 from toolformer_ray.config import Config, ToolConfig
 from toolformer_ray.config.job_file import config_to_json
 from toolformer_ray.dataset.export import OPTIONS, export
@@ -24,6 +24,7 @@ from toolformer_ray.dataset.report import report
 from toolformer_ray.dataset.verify import verify
 from toolformer_ray.run.funnel import Funnel
 from toolformer_ray.run.manifest import read_manifest
+from toolformer_ray.run.publishing.publish import publish
 from toolformer_ray.run.record import RunRecord, ShardStats, tool_record
 from toolformer_ray.run.shards import write_record, write_shard
 from toolformer_ray.text.records import Document, ScoredCall
@@ -85,7 +86,7 @@ def main() -> None:
         run = f"{arguments.folder or scratch}/run"
         steps: dict[str, Callable[[], object]] = {
             "shards": partial(write_shards, Location.of(run), arguments.documents),
-            "publish": partial(publish, Location.of(run), CONFIG),
+            "publish": partial(publish, Location.of(run), CONFIG, Annotation()),
             "refilter": partial(refilter, run, f"{scratch}/refiltered", threshold=1.5),
             "verify": partial(check, run),
             "report": partial(report, run),

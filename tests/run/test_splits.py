@@ -81,7 +81,7 @@ def test_training_holds_out_whole_texts_and_needs_two(tmp_path, tokenizer_folder
 
 
 def test_a_run_that_was_split_by_id_still_serves(tmp_path, monkeypatch, tokenizer_folder):
-    def by_id(shard, keep_no_call):
+    def by_id(kind, shard, keep_no_call):
         return [(row, id_fraction(id, b"split")) for row, id in enumerate(shard.ids)]
 
     run = tmp_path / "run"
