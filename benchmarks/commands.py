@@ -17,7 +17,8 @@ from typing import Any
 
 from benchmarks.dataset_scale import CONFIG, write_shards
 from tests.support.loopback import loopback_cluster
-from tests.support.runs import publish
+from toolformer_ray.annotate.kind import Annotation
+from toolformer_ray.run.publishing.publish import publish
 from toolformer_ray.util.storage import Location
 
 PASSAGES = Path(__file__).parents[1] / "jobs/demo/passages.jsonl"
@@ -102,7 +103,7 @@ def main() -> None:
         for size in given.sizes:
             run = Location.of(f"{scratch}/{size}")
             write_shards(run, RUN_DOCUMENTS[size])
-            publish(run, CONFIG)
+            publish(run, CONFIG, Annotation())
             for case in cases(given, size, str(run), str(out)):
                 if not given.only or case.name in given.only:
                     command, call = both_ways(case, out)

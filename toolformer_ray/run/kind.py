@@ -31,13 +31,13 @@ class Kind(Protocol):
 
     call: type[ScoredCall] = ScoredCall
     candidate: pa.StructType = CANDIDATE  # the fields of `call`, in order
-    gap = " "  # the character before which a call stands
-    split_by = "text"
-    card = "card.md.j2"
+    gap: str = " "  # the character before which a call stands
+    split_by: str = "text"
+    card: str = "card.md.j2"
     unlisted: Collection[str] = ()  # sections of the config that the card leaves out
     prompt: str | None = None  # the user's turn in a conversation. None where each row has its own
-    teaches_loop = False  # a model that is tuned on the rows answers by the loop, and not by decoding
-    rewrites = False  # `published` changes the text, so only the shards hold what was scored
+    teaches_loop: bool = False  # a model that is tuned on the rows answers by the loop, and not by decoding
+    rewrites: bool = False  # `published` changes the text, so only the shards hold what was scored
 
     def claims(self, settings: Mapping[str, Any]) -> bool:
         """Whether a config with these sections is of this kind."""
