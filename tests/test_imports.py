@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -11,27 +12,8 @@ import toolformer_ray
 
 ROOT = Path(__file__).parent.parent
 
-LAYERS = [
-    "config",
-    "corpus",
-    "engines",
-    "toolbox",
-    "annotate",
-    "dataset",
-    "infer",
-    "chains",
-    "cluster",
-    "train",
-    "evals",
-]
-"""A package imports the top files, and the packages before it."""
-
-BACKWARDS = {
-    ("toolspec.py", "toolbox"),  # `@tool` reads a signature with pydantic, which is imported only then
-    ("dataset/recompute.py", "chains"),  # `verify --rescore` scores steps as the job does
-    ("infer/generate.py", "chains"),  # a model tuned on chains answers with the loop
-    ("infer/runtime.py", "cluster"),  # decoding runs tools in the job's own hosts
-}
+ORDER = "errors util config text corpus engines toolbox run annotate infer chains dataset cluster train evals api cli"
+"""A package imports only those before it. `errors` and `util` are one place."""
 
 
 def imports(folder):
@@ -60,12 +42,21 @@ def test_a_heavy_library_stays_in_its_place(library, homes):
 
 
 def test_a_package_imports_only_those_before_it():
-    ranks = {name: rank for rank, name in enumerate([*LAYERS, "api.py", "cli", "__main__.py"])}
-    edges = {
-        (path, name.split(".")[1]) for path, name, _ in imports("toolformer_ray") if name.startswith("toolformer_ray.")
-    }
-    backwards = {(str(path), used) for path, used in edges if ranks.get(used, -1) > ranks.get(path.parts[0], -1)}
-    assert backwards == BACKWARDS
+    ranks = {name: rank for rank, name in enumerate(ORDER.split())} | {"errors": 1}
+    ours = ((path, name) for path, name, _ in imports("toolformer_ray") if name.startswith("toolformer_ray"))
+    edges = {(Path(path.parts[0]).stem, name.partition(".")[2].partition(".")[0]) for path, name in ours}
+    assert not {(user, used) for user, used in edges if ranks[used] > ranks.get(user, len(ranks))}
+    apart = {("corpus", "engines"), ("annotate", "infer"), ("cluster", "annotate"), ("cluster", "chains")}
+    assert not edges & (apart | {pair[::-1] for pair in apart})
+
+
+def test_folders_stay_small_enough_to_read():
+    files = Counter(file.parent for file in (ROOT / "toolformer_ray").rglob("*.py") if file.name != "__init__.py")
+    assert files[ROOT / "toolformer_ray"] <= 3 and max(files.values()) <= 15
+
+
+def test_no_test_imports_a_benchmark():
+    assert not [path for path, name, _ in imports("tests") if name.startswith("benchmarks")]
 
 
 def test_built_in_tools_use_only_the_public_api():
@@ -79,8 +70,9 @@ def test_built_in_tools_use_only_the_public_api():
         ("cli.main api", "torch ray pyarrow transformers pydantic"),
         ("annotate.annotator annotate.rescore engines.choice", "ray vllm pydantic datasets"),
         ("engines.embedded.engine", "ray vllm datasets"),
-        ("cluster.status dataset.verify dataset.refilter dataset.report dataset.export cli.summary", "torch ray"),
-        ("chains.sampler infer.generate evals.evaluate cluster.hosted cluster.job", "ray vllm torch"),
+        ("run.status dataset.verify dataset.refilter dataset.report dataset.export cli.summary", "torch ray"),
+        ("infer.generate evals.evaluate toolbox.call", "toolformer_ray.cluster"),
+        ("chains.sampler infer.generate evals.evaluate cluster.job", "ray vllm torch"),
     ],
 )
 def test_light_modules_stay_light(modules, absent):
