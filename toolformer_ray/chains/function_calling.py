@@ -13,6 +13,7 @@ from toolformer_ray.config import Config
 from toolformer_ray.errors import UserError
 from toolformer_ray.infer.runtime import Runtime
 from toolformer_ray.run.funnel import Drop
+from toolformer_ray.run.record import tool_record
 from toolformer_ray.text.calls import NAME, Call, safe_result
 from toolformer_ray.text.chat_turns import Json, call_turns, tool_schemas
 from toolformer_ray.text.tokens import load_tokenizer
@@ -46,7 +47,7 @@ class FunctionDialect:
             raise UserError(f"{tokenizer.name_or_path} has no chat template; use a chat model, or --dialect text")
         self._runtime, self._tokenizer = runtime, tokenizer
         self._special = re.compile("|".join(map(re.escape, filter(str.strip, tokenizer.get_added_vocab()))) or "(?!)")
-        self._schemas = tool_schemas({name: vars(tool) for name, tool in runtime.tools.items()})
+        self._schemas = tool_schemas({name: vars(tool_record(name, tool)) for name, tool in runtime.tools.items()})
         # Some templates pass over `tools` and `tool_calls` in silence. Those models get both as text.
         question = [{"role": "user", "content": "?"}]
         self._native = self._render(question, self._schemas) != self._render(question, None)
