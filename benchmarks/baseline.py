@@ -55,7 +55,7 @@ class Baseline:
         sampled = await asyncio.gather(*(self._sample(tokens, offset) for offset in offsets))
         written = [Candidate(offset, each) for offset, inputs in zip(offsets, sampled, strict=True) for each in inputs]
         calls = Calls(self.bench.executor, self.tool, tokens.window, Funnel())
-        outcomes = await asyncio.gather(*(calls.outcome(each.input) for each in written))
+        outcomes = await asyncio.gather(*filter(None, (calls.outcome(each.input) for each in written)))
         return [replace(each, result=made.result) for each, made in zip(written, outcomes, strict=True) if made.result]
 
     async def _sample(self, tokens: Tokenized, offset: int) -> list[str]:

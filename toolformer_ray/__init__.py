@@ -8,17 +8,30 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from toolformer_ray.errors import SetupError, UserError
-    from toolformer_ray.text.evidence import content_words, is_mirror, is_writable, supplies_next_words
+    from toolformer_ray.text.dates import Date
+    from toolformer_ray.text.evidence import (
+        content_words,
+        is_mirror,
+        is_writable,
+        supplies_next_value,
+        supplies_next_words,
+    )
+    from toolformer_ray.text.languages import Language
+    from toolformer_ray.text.numbers import Number
     from toolformer_ray.text.records import Document, Proposal, Site, Window
     from toolformer_ray.text.spelling import UNSPACED, folded
+    from toolformer_ray.text.values import Values
     from toolformer_ray.toolbox.toolspec import Arguments, Cited, KnownAnswer, Settings, Tool, ToolFunction, tool
 
 __all__ = [
     "UNSPACED",
     "Arguments",
     "Cited",
+    "Date",
     "Document",
     "KnownAnswer",
+    "Language",
+    "Number",
     "Proposal",
     "Settings",
     "SetupError",
@@ -26,16 +39,18 @@ __all__ = [
     "Tool",
     "ToolFunction",
     "UserError",
+    "Values",
     "Window",
     "content_words",
     "folded",
     "is_mirror",
     "is_writable",
+    "supplies_next_value",
     "supplies_next_words",
     "tool",
 ]
 
-_HOMES = ("errors", "text.records", "text.spelling", "text.evidence", "toolbox.toolspec")
+_HOMES = ("errors", "text.records", "text.spelling", "text.values", "text.evidence", "toolbox.toolspec")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,164 +1,260 @@
 """Solves for a number of the text: the short expressions over earlier quantities that give it.
 
-Among ten numbers there are hundreds of such expressions, so a small number is nearly always hit by one. Two things keep
-chance down before the model is asked. Quantities combine only as their kinds allow: no dollars times dollars, no hours
-plus miles. And a shape is used only while its expressions are sparse around the number to be explained.
+Among a dozen numbers there are thousands of expressions, so a small number is nearly always hit by one. Each expression
+therefore has a cost, the log of how many are about as natural: it grows with the number of operands, with how far back
+they stand, and where their kinds do not fit. A number has a count of look-alikes, which is large where it has many
+digits. The ratio of the two is the chance of a hit by accident.
 """
 
-import re
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cache
 from itertools import combinations, permutations
 
-from toolformer_tools.quantities import Quantity
+from babel.dates import TIMEDELTA_UNITS
 
-MAX_OPERANDS = 10
+from toolformer_ray import Language, Number, Values
+
+MAX_OPERANDS = 12
+MAX_TRIPLE_OPERANDS = 7
+MAX_TERMS = 12
+MAX_COLUMNS = 6
 MAX_EXPRESSIONS = 3
-MAX_TERMS = 6
+MAX_CHANCE = 1.0
 
-_CONVERSIONS = (
-    (60, "hour", "minute"),
-    (60, "minute", "second"),
-    (24, "day", "hour"),
-    (7, "week", "day"),
-    (30, "month", "day"),
-    (4, "month", "week"),
-    (12, "year", "month"),
-    (52, "year", "week"),
-    (365, "year", "day"),
-    (12, "feet", "inch"),
-    (100, "dollar", "cent"),
-)
-_UNIT = re.compile(rf"\b({'|'.join(sorted({unit for _, *units in _CONVERSIONS for unit in units}))})(?:e?s|ly)?\b")
-_HEDGE = re.compile(r"\b(?:about|around|roughly|approximately|nearly|almost|rounded|rounds? (?:up |down )?to) $")
+MISFIT = 4.0  # hours plus miles, or dollars times dollars
+UNMARKED = 1.0  # one has a currency, a unit or a percent sign, and the other has none
+ROUNDED = 1.0
 
-Shape = tuple[str, float, Sequence[Quantity]]
-"""An expression with a `{}` for each operand, its value, and the operands."""
+# Every language has many words for "twice" and "half", so this operand is always tried. But texts are full of numbers
+# that are double an earlier one, however many digits they have.
+TWO = Number(0, 0, "2")
+DOUBLE_CHANCE = 0.3
 
 
-def operands_before(text: str, earlier: Sequence[Quantity], position: int) -> list[Quantity]:
-    """The latest quantities in the text's order, after the conversion factors between units that it names."""
-    latest: list[Quantity] = []
-    values: list[float] = []
-    for each in reversed(earlier):
-        if each.value and values.count(each.value) < 2:
-            latest.append(each)
-            values.append(each.value)
-            if len(latest) == MAX_OPERANDS:
+@dataclass(frozen=True, slots=True)
+class Operand:
+    number: Number
+    value: float
+    cost: float
+
+    def spelled(self, scale: int = 0) -> str:
+        """In units of 10 ** `scale`."""
+        number = self.number
+        text = (
+            number.text if scale == number.scale or "/" in number.text else _shifted(number.text, number.scale - scale)
+        )
+        return f"({text})" if text[0] == "-" else text
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    template: str  # with a `{}` for each operand
+    operands: Sequence[Operand]
+    value: float
+    cost: float
+    scaled: int = MAX_TERMS  # how many of the first operands are spelled in the target's scale
+    ratio: bool = False
+
+
+def _shifted(text: str, places: int) -> str:
+    return f"{Decimal(text).scaleb(places).normalize():f}"
+
+
+@cache
+def _durations(language: Language) -> dict[str, int]:
+    return {name: seconds for unit, seconds in TIMEDELTA_UNITS for name in language.unit_names(f"duration-{unit}")}
+
+
+def constants(values: Values, before: int) -> set[int]:
+    """The factors between the units of time that the text has named."""
+    seconds = _durations(values.language)
+    mentions = values.mentions(frozenset(seconds))
+    named = {seconds[name] for each in mentions if each.start() < before and (name := each[0].casefold()) in seconds}
+    factors = {round(large / small) for small, large in combinations(sorted(named), 2)}
+    return {factor for factor in factors if factor <= 365}
+
+
+def operands(values: Values, earlier: Sequence[Number], before: int) -> list[Operand]:
+    """The latest first. A value stands twice at most."""
+    found: list[Operand] = []
+    for number in reversed(earlier):
+        value = float(number.value)
+        if value and sum(each.value == value for each in found) < 2:
+            cost = 0.6 * math.log(1 + len(found)) + 0.5 * math.log(1 + (before - number.end) / 100)
+            found.append(Operand(number, value, cost + 0.3 * (not number.in_digits)))
+            if len(found) == MAX_OPERANDS:
                 break
-    units = set(_UNIT.findall(text, 0, position))
-    factors = {factor for factor, large, small in _CONVERSIONS if large in units and small in units}
-    return [Quantity(factor, str(factor), -1, -1, "factor", False) for factor in sorted(factors)] + latest[::-1]
+    return found
 
 
-def solve(text: str, target: Quantity, operands: Sequence[Quantity]) -> list[tuple[str, float]]:
-    """The simplest expressions that give `target`, each with the chance that one as simple hits it by accident.
-
-    That chance is the share of the numbers like it, from half of it to twice it, that such expressions give.
-    """
-    value, scale = target.value, 10 ** len(target.text.partition(".")[2])
-    hedged = target.kind == "percent" or _HEDGE.search(text, max(0, target.start - 20), target.start)
-    may_be_rounded = scale > 1 or (bool(hedged) and value >= 10)
-    found: dict[tuple[str, ...], tuple[float, int, str]] = {}
-    near = 0
-    for family in {"percent": (_shares, _sums), "year": (_years,)}.get(target.kind, (_sums, _products, _runs, _longer)):
-        hits = []
-        for shape, result, used in family(operands, target):
-            if value / 2 <= result <= value * 2:
-                steps = result * scale
-                if abs(steps - round(steps)) < 1e-6 or (may_be_rounded and ("/" in shape or scale == 100)):
-                    near += 1
-                    if abs(result - value) * scale <= 0.5 + 1e-9:
-                        hits.append((shape, used))
-        chance = near / (1.5 * value * scale)
-        if chance >= 1:
-            break
-        for shape, used in hits:
-            texts = [each.text for each in used]
-            entry = (chance, -sum(each.start for each in used), shape.format(*texts))
-            key = (shape, *sorted(texts))
+def solve(values: Values, index: int) -> list[tuple[str, float]]:
+    """The cheapest expressions for `values.numbers[index]`, each with the chance that it is an accident."""
+    target, earlier = values.numbers[index], values.numbers[:index]
+    terms = operands(values, earlier, target.start)
+    if not terms:
+        return []
+    value, step = float(target.value), 10.0 ** (target.scale - target.places)
+    alike = math.log(values.look_alikes(target))
+    most = alike + math.log(MAX_CHANCE)
+    found: dict[tuple[str, ...], tuple[float, str]] = {}
+    for shape in _shapes(values, target, terms, earlier, most):
+        miss = abs(shape.value - value) / step
+        if miss > 0.5 + 1e-9:
+            continue
+        cost = shape.cost + sum(each.cost for each in shape.operands)
+        if miss > 1e-6:  # rounding hits every number, and not just the round ones
+            cost += (
+                ROUNDED * (not shape.ratio and not target.places) + target.roundness + 2.0 * (abs(value) < 10 * step)
+            )
+        if any(each.number is TWO for each in shape.operands):
+            cost = math.inf if miss > 1e-6 else max(cost, alike + math.log(DOUBLE_CHANCE))
+        if cost <= most:
+            texts = _spelled(shape, target)
+            entry = (cost, shape.template.format(*texts))
+            key = tuple(sorted(entry[1].split()))
             found[key] = min(found.get(key, entry), entry)
-    return [(expression, chance) for chance, _, expression in sorted(found.values())[:MAX_EXPRESSIONS]]
+    return [(text, math.exp(cost - alike)) for cost, text in sorted(found.values())[:MAX_EXPRESSIONS]]
 
 
-def _addable(terms: Sequence[Quantity], target: Quantity) -> bool:
-    """All of the target's kind and, but for money, of one unit where they name any."""
-    kind, unit = target.kind, target.unit
-    for each in terms:
-        if each.kind != kind or (unit and each.unit and each.unit != unit and kind != "money"):
-            return False
-        unit = unit or each.unit
-    return True
+def _spelled(shape: Shape, target: Number) -> list[str]:
+    if shape.ratio:
+        return [each.spelled(min(each.number.scale for each in shape.operands)) for each in shape.operands]
+    return [
+        _shifted(each.number.text, -2)
+        if each.number.percent and not target.percent and "/" not in each.number.text
+        else each.spelled(target.scale if at < shape.scaled else 0)
+        for at, each in enumerate(shape.operands)
+    ]
 
 
-def _multipliable(factors: Sequence[Quantity], target: Quantity) -> bool:
-    kinds = [each.kind for each in factors]
-    return kinds.count("money") == (target.kind == "money") and "year" not in kinds and "percent" not in kinds
+def _unlike(one: Number, other: Number) -> float:
+    """The cost of adding one to the other."""
+    if one.percent != other.percent:
+        return math.inf
+    if one.currency or other.currency:
+        return (
+            0
+            if one.currency == other.currency
+            else MISFIT
+            if (one.currency and other.currency) or one.unit or other.unit
+            else 2 * UNMARKED
+        )
+    return 0 if one.unit == other.unit else MISFIT if one.unit and other.unit else UNMARKED
 
 
-def _sums(operands: Sequence[Quantity], target: Quantity) -> Iterator[Shape]:
-    for a, b in combinations(operands, 2):
+def _unlike_all(terms: Sequence[Operand], target: Number) -> float:
+    return max(_unlike(each.number, target) for each in terms)
+
+
+def _money(above: Sequence[Operand], below: Sequence[Operand], target: Number) -> float:
+    """The cost of a product or a quotient, by whether money comes out as it goes in."""
+    power = sum(bool(each.number.currency) for each in above) - sum(bool(each.number.currency) for each in below)
+    return 0 if power == bool(target.currency) else 2 * UNMARKED if power in (0, 1) else MISFIT
+
+
+def _shapes(
+    values: Values, target: Number, terms: list[Operand], earlier: Sequence[Number], most: float
+) -> Iterator[Shape]:
+    terms = terms[::-1]
+    yield from _sums(terms, target)
+    yield from _totals(earlier, target)
+    amounts = [each for each in terms if not each.number.percent]
+    if target.percent or not (target.currency or target.scale or (target.unit and not target.places)):
+        yield from _shares(amounts, target)
+    if not target.percent:
+        factors = [Operand(Number(0, 0, str(each)), each, 0.5) for each in sorted(constants(values, target.start))]
+        factors.append(Operand(TWO, 2, 1.5))
+        yield from _products(amounts, factors, target)
+        yield from _percentages(amounts, [each for each in terms if each.number.percent], target)
+    if most > 2:
+        yield from _triples(terms[-MAX_TRIPLE_OPERANDS:], target)
+
+
+def _sums(terms: Sequence[Operand], target: Number) -> Iterator[Shape]:
+    for a, b in combinations(terms, 2):
+        cost = _unlike_all((a, b), target)
+        if target.unit == "duration-year" and a.number.unit == b.number.unit == "":  # from one year to another
+            cost = min(cost, 0.5)
+        cost += 1.5 * (1 in (a.value, b.value)) + 2 * (a.value == b.value)  # the same number twice is mostly a repeat
+        yield Shape("{} + {}", (a, b), a.value + b.value, cost)
+        yield Shape("{} - {}", (a, b), a.value - b.value, cost)
+        yield Shape("{} - {}", (b, a), b.value - a.value, cost)
+        yield Shape("({} + {}) / 2", (a, b), (a.value + b.value) / 2, cost + 3)
+
+
+def _totals(earlier: Sequence[Number], target: Number) -> Iterator[Shape]:
+    """Of a list, or of a column of a table whose rows follow each other: its sum, its average, or what it leaves."""
+    alike = [each for each in earlier if each.in_digits and _unlike(each, target) < MISFIT][-MAX_TERMS * MAX_COLUMNS :]
+    for columns in range(1, MAX_COLUMNS + 1):
+        for skipped in range(3 if columns == 1 else 1):
+            cells = alike[: max(0, len(alike) - skipped - columns + 1)][::-columns][:MAX_TERMS]
+            run: list[Operand] = []
+            total = 0.0
+            for cell in cells:
+                first = Operand(cell, float(cell.value), 0)
+                run, rest, total = [first, *run], total, total + first.value
+                if len(run) < 2 + (columns == 1):
+                    continue
+                cost = 1 + math.log(len(run) * columns) + skipped + _unlike_all(run, target)
+                slots = ["{}"] * len(run)
+                yield Shape(" + ".join(slots), run, total, cost - 0.7)
+                yield Shape(" - ".join(slots), run, first.value - rest, cost + 0.5)
+                yield Shape(f"({' + '.join(slots)}) / {len(run)}", run, total / len(run), cost + 2)
+
+
+def _products(amounts: Sequence[Operand], factors: Sequence[Operand], target: Number) -> Iterator[Shape]:
+    amounts = [each for each in amounts if each.value != 1]
+    for a, b in (*combinations(amounts, 2), *((each, factor) for each in amounts for factor in factors)):
+        pair = (b, a) if b.number.scale > a.number.scale or "/" in a.number.text else (a, b)
+        template = "{} * {}"
+        if pair[1].number.text.startswith("1/"):
+            template = f"{{}} / {pair[1].number.text[2:]}"
+        yield Shape(template, pair, a.value * b.value, _money(pair, (), target), scaled=1)
+        for top, bottom in ((a, b), (b, a)):
+            if "/" not in top.number.text + bottom.number.text and top not in factors:
+                cost, ratio = 0.3 + _money((top,), (bottom,), target), bool(bottom.number.scale and not target.scale)
+                yield Shape("{} / {}", (top, bottom), top.value / bottom.value, cost, scaled=1, ratio=ratio)
+
+
+def _percentages(amounts: Sequence[Operand], rates: Sequence[Operand], target: Number) -> Iterator[Shape]:
+    for amount in amounts:
+        for rate in rates:
+            pair, share, cost = (amount, rate), rate.value / 100, _unlike(amount.number, target)
+            yield Shape("{} * {}", pair, amount.value * share, cost, scaled=1)
+            yield Shape("{} * (1 + {})", pair, amount.value * (1 + share), cost + 1.5, scaled=1)
+            yield Shape("{} * (1 - {})", pair, amount.value * (1 - share), cost + 1.5, scaled=1)
+            yield Shape("{} / {}", pair, amount.value / share, cost + 2.5, scaled=1)
+
+
+def _shares(amounts: Sequence[Operand], target: Number) -> Iterator[Shape]:
+    """A part of a whole, or a change, in percent. Two decimals of a ratio are enough for a whole percentage."""
+    hundred = "" if target.percent and not target.places else " * 100"
+    for a, b in permutations(amounts, 2):
+        if a.value < 0 or b.value < 0 or 100 in (a.value, b.value) or a.value == b.value:
+            continue
+        cost = (
+            _unlike(a.number, b.number)
+            + 3 * (not target.percent)
+            + 2 * (not (a.number.in_digits and b.number.in_digits))
+        )
         large, small = (a, b) if a.value > b.value else (b, a)
-        if _addable((a, b), target):
-            yield "{} + {}", a.value + b.value, (a, b)
-            yield "{} - {}", large.value - small.value, (large, small)
-        elif a.kind == b.kind == "year" and target.unit == "year":
-            yield "{} - {}", large.value - small.value, (large, small)
+        shapes = [
+            ("{} / {}", (a, b), a.value / b.value, 2.0 * (a is large)),
+            ("({} - {}) / {}", (large, small, b), (large.value - small.value) / b.value, 0.3 - b.cost),
+        ]
+        if a is small:  # a change, and the amount after it
+            shapes.append(("{} / ({} - {})", (a, b, a), a.value / (b.value - a.value), 1 - a.cost))
+        shapes.append(("{} / ({} + {})", (a, b, a), a.value / (b.value + a.value), 1.2 - a.cost))
+        for template, used, ratio, extra in shapes:
+            yield Shape(template + hundred, used, ratio * 100, cost + extra, ratio=True)
 
 
-def _products(operands: Sequence[Quantity], target: Quantity) -> Iterator[Shape]:
-    for a, b in combinations([each for each in operands if each.value != 1 and each.kind != "year"], 2):
-        if a.kind in ("factor", "percent"):
-            a, b = b, a
-        if b.kind == "percent":
-            if a.kind == target.kind:
-                yield f"{{}} * {b.value / 100:g}", a.value * b.value / 100, (a, b)
-                yield f"{{}} * {1 + b.value / 100:g}", a.value * (1 + b.value / 100), (a, b)
-                yield f"{{}} * {1 - b.value / 100:g}", a.value * (1 - b.value / 100), (a, b)
-        elif a.kind not in ("factor", "percent"):
-            if _multipliable((a, b), target):
-                yield "{} * {}", a.value * b.value, (a, b)
-            for top, bottom in ((a, b), (b, a)) if "/" not in b.text else ():
-                if (top.kind == "money") - (bottom.kind == "money") == (
-                    target.kind == "money"
-                ) and top.kind != "factor":
-                    yield "{} / {}", top.value / bottom.value, (top, bottom)
-
-
-def _runs(operands: Sequence[Quantity], target: Quantity) -> Iterator[Shape]:
-    """A total of a list: neighbouring quantities of one kind, added up or taken from an earlier one."""
-    terms = [each for each in operands if _addable((each,), target)]
-    for length in range(2, MAX_TERMS + 1):
-        for first in range(len(terms) - length + 1):
-            run = terms[first : first + length]
-            total = sum(each.value for each in run)
-            if length > 2 and _addable(run, target):
-                yield " + ".join(["{}"] * length), total, run
-            if first + length == len(terms):
-                for whole in terms[:first]:
-                    yield " - ".join(["{}"] * (length + 1)), whole.value - total, (whole, *run)
-
-
-def _longer(operands: Sequence[Quantity], target: Quantity) -> Iterator[Shape]:
-    most = target.value * 2  # there are hundreds of triples, and most are too large to count
-    for a, b, c in combinations([each for each in operands if each.value < most and _addable((each,), target)], 3):
-        yield "{} + {} + {}", a.value + b.value + c.value, (a, b, c)
-    for a, b, c in combinations([each for each in operands if each.value != 1], 3):
-        if (product := a.value * b.value * c.value) <= most and _multipliable((a, b, c), target):
-            yield "{} * {} * {}", product, (a, b, c)
-
-
-def _shares(operands: Sequence[Quantity], target: Quantity) -> Iterator[Shape]:
-    for a, b in permutations([each for each in operands if each.kind in ("plain", "money")], 2):
-        if a.kind == b.kind and (a.unit == b.unit or not a.unit or not b.unit):
-            if a.value < b.value != 100:
-                yield "{} / {} * 100", a.value / b.value * 100, (a, b)
-            if a.start < b.start:
-                large, small = (a, b) if a.value > b.value else (b, a)
-                yield "({} - {}) / {} * 100", (large.value - small.value) / a.value * 100, (large, small, a)
-
-
-def _years(operands: Sequence[Quantity], target: Quantity) -> Iterator[Shape]:
-    for year, span in permutations(operands, 2):
-        if year.kind == "year" and span.unit == "year":
-            yield "{} + {}", year.value + span.value, (year, span)
-            yield "{} - {}", year.value - span.value, (year, span)
+def _triples(terms: Sequence[Operand], target: Number) -> Iterator[Shape]:
+    for a, b, c in combinations(terms, 3):
+        triple = (a, b, c)
+        yield Shape("{} + {} + {}", triple, a.value + b.value + c.value, 0.7 + _unlike_all(triple, target))
+        if not any(each.value == 1 or each.number.percent or each.number.scale for each in triple) and not target.scale:
+            yield Shape("{} * {} * {}", triple, a.value * b.value * c.value, 1.5 + _money(triple, (), target))

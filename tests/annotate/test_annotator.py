@@ -27,7 +27,7 @@ from toolformer_tools.calendar import calendar
 
 TEXT = "The depot sent apples to the market that week."
 APPLES, MARKET = TEXT.index(" apples"), TEXT.index(" market")
-EVERYWHERE = Settings(sampling_threshold=0, positions=50, samples=2, threshold=0.5)
+EVERYWHERE = Settings(sampling_threshold=0, positions=50, samples=2, threshold=0.5, proposers=("model",))
 
 
 class Spy(FakeEngine):
@@ -232,7 +232,7 @@ def test_the_scan_needs_no_model_and_gives_plain_data(encoder):
     tool = proposing({"depot": "apples"}, (APPLES, "depot"), (APPLES, "sent"), (MARKET, None))
     scanner = Scanner(Config(), [tool], encoder, LocalExecutor([tool]), default_proposers)
     live = asyncio.run(scanner.scan(document := Document("d", TEXT), ShardStats()))
-    lead = Lead([Candidate(APPLES, "depot", "apples")], [MARKET])
+    lead = Lead([Candidate(APPLES, "depot", "apples")], [MARKET], 126)
     assert pickle.loads(pickle.dumps(live)) == [(Window(document, 0, len(TEXT), 0), {"Lookup": lead})]
 
 

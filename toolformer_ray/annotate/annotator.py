@@ -57,6 +57,7 @@ class Annotator:
         async def finish(name: str) -> list[ScoredCall]:
             judge, lead, funnel = Judge(model, self._prompts[name], no_call), leads[name], stats.funnels[name]
             trial = Trial(self._config, self._executor, judge.prompt.tool, tokens, prose, funnel, judge, lead.unwritten)
+            trial.calls.left = lead.calls_left
             candidates = await choose(trial, judge, lead.candidates)
             no_call.wanted.update(each.offset for each in candidates)
             late = [each for each in self._scanner.proposers[name] if each.needs_model]

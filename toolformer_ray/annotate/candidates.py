@@ -13,6 +13,7 @@ class Candidate:
     input: str
     result: str = ""
     chance: float | None = None
+    odds: float | None = None
 
 
 def sift(

@@ -26,6 +26,7 @@ class Lead:
 
     candidates: list[Candidate]
     unwritten: list[int]
+    calls_left: float
 
 
 type Live = tuple[Window, dict[str, Lead]]
@@ -74,4 +75,4 @@ class Scanner:
         ]
         candidates = await trial.admit(proposals)
         live = candidates or trial.unwritten or any(proposer.needs_model for proposer in proposers)
-        return Lead(candidates, trial.unwritten) if live else None
+        return Lead(candidates, trial.unwritten, trial.calls.left) if live else None

@@ -1,17 +1,15 @@
 """A window as the model sees it: its tokens, the positions where a call may go, and their weights."""
 
-import re
 from bisect import bisect_right
 from functools import cached_property
 
 from toolformer_ray.config.method import Weights
 from toolformer_ray.text.evidence import MAX_WEIGHTED_TOKENS
 from toolformer_ray.text.records import Window
+from toolformer_ray.text.spelling import OPENS_UNSPACED, WORD
 from toolformer_ray.text.tokens import Encoded, Encoder
 
 WEIGHTS = tuple(weight / 15 for weight in (5, 4, 3, 2, 1))
-
-_WORD = re.compile(r"\S+")
 
 
 class Tokenized:
@@ -33,13 +31,17 @@ class Tokenized:
 
     @cached_property
     def positions(self) -> dict[int, int]:
-        """From the offset of each space that starts a token and stands before a word, to that token's index."""
+        """From the offset of each space before a word, or start of an unspaced word, to the token that starts there."""
         text, shift = self._text, self.window.start - 1
         first = max(1, self.window.calls_from - shift)
+        unspaced = set() if text.isascii() else {match.start() for match in OPENS_UNSPACED.finditer(text)}
         found: dict[int, int] = {}
-        for index, (start, _) in enumerate(self._encoded[1]):
-            if start >= first and text[start] == " " and not text[start + 1].isspace():
+        reached = 0
+        for index, (start, end) in enumerate(self._encoded[1]):
+            is_space = text[start] == " " and not text[start + 1].isspace()
+            if start >= first and (is_space or (start in unspaced and start >= reached)):
                 found.setdefault(start + shift, index)
+            reached = end
         return found
 
     def weights(self, offset: int) -> list[float]:
@@ -58,4 +60,4 @@ class Tokenized:
 
     @cached_property
     def _word_ends(self) -> list[int]:
-        return [word.end() for word in _WORD.finditer(self._text)]
+        return [word.end() for word in WORD.finditer(self._text)]

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from toolformer_ray.annotate.candidates import Candidate, distinct, sift
-from toolformer_ray.annotate.execution import Calls
+from toolformer_ray.annotate.execution import Calls, budget
+from toolformer_ray.annotate.guards.look_ahead import can_be_written
 from toolformer_ray.annotate.guards.prose import Prose
 from toolformer_ray.annotate.guards.repeats import without_repeats
 from toolformer_ray.annotate.judge import Judge
@@ -30,6 +31,8 @@ class Trial:
 
     def __post_init__(self) -> None:
         self.calls = Calls(self.executor, self.tool, self.window, self.funnel)
+        if self.guided:
+            self.calls.left = budget(self.tool, self.window)
 
     @property
     def window(self) -> Window:
@@ -46,7 +49,7 @@ class Trial:
             return []
         if self.guided or tool.paper_checks_look_ahead:
             candidates = sift(
-                candidates, lambda c: tool.writable(Site(window, c.offset), c.input), Drop.LOOK_AHEAD, funnel
+                candidates, lambda c: can_be_written(tool, Site(window, c.offset), c.input), Drop.LOOK_AHEAD, funnel
             )
         candidates = await self._executed(candidates)
         if self.guided:
@@ -77,7 +80,9 @@ class Trial:
         return [Candidate(each.offset, each.input, chance=each.chance) for each in placed if each.input is not None]
 
     async def _executed(self, candidates: list[Candidate]) -> list[Candidate]:
-        outcomes = await asyncio.gather(*(self.calls.outcome(each.input) for each in candidates))
+        calls = {each: self.calls.outcome(each.input) for each in candidates}
+        candidates = sift(candidates, lambda each: calls[each] is not None, Drop.OVER_BUDGET, self.funnel)
+        outcomes = await asyncio.gather(*filter(None, calls.values()))
         self.funnel.dropped.update(each.drop or Drop.NO_RESULT for each in outcomes if not each.result)
         pairs = zip(candidates, outcomes, strict=True)
         return [replace(candidate, result=outcome.result) for candidate, outcome in pairs if outcome.result]

@@ -1,7 +1,7 @@
 """Where a tool comes from, and the settings that override its own."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from toolformer_ray.config.cluster import PoolConfig
 from toolformer_ray.config.section import FREE, Count, Positive, Section, Share
@@ -39,6 +39,7 @@ class ToolConfig(Section):
     public: tuple[str, ...] = field(default=(), metadata=FREE)  # options, `command` or `url` that a folder may show
     demonstrations: tuple[str, ...] = ()  # in place of the tool's own
     version: str | None = None  # in place of the tool's own
+    remote: bool | None = None  # by default as the tool says, or whether its MCP server is behind a URL
     same_results: bool = field(default=False, metadata=FREE)  # resume although its code, data or options changed
 
     # These override `toolspec.Settings`.
@@ -49,6 +50,8 @@ class ToolConfig(Section):
     floor: float | None = None
     max_call_tokens: Count | None = None
     min_odds: float | None = None
+    max_window_calls: Count | None = None
+    proposers: tuple[Literal["own", "given", "values", "query", "model"], ...] | None = None
 
     target: Count | None = None  # stop spending on the tool once this many of its calls pass
     cap: Count | None = field(default=None, metadata=FREE)  # the most calls of the tool in C*

@@ -15,6 +15,7 @@ class Drop(StrEnum):
     MALFORMED = "malformed"  # the sample never closed, or is no call of this tool
     DUPLICATE = "duplicate"
     LOOK_AHEAD = "look_ahead"
+    OVER_BUDGET = "over_budget"
     INVALID_ARGUMENTS = "invalid_arguments"
     TOOL_FAILED = "tool_failed"
     NO_RESULT = "no_result"
@@ -58,6 +59,7 @@ class Funnel:
 
     documents: int = 0  # those that have the fields which the tool reads
     windows: int = 0  # those that the tool was tried on
+    windows_cut: int = 0  # those of them in which the budget of calls ended a search
     positions: int = 0
     positions_dropped: Counter[str] = field(default_factory=Counter)
     candidates: int = 0

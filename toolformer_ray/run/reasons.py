@@ -45,6 +45,11 @@ _CALLS: dict[str, Reason] = {
         "A model that writes from left to right could not make this call.",
         "the inputs used words from after the call; write demonstrations that do not",
     ),
+    Drop.OVER_BUDGET: Reason(
+        "over the budget of calls",
+        "The tool had been called as often in this window as it may be.",
+        "raise the tool's max_window_calls",
+    ),
     Drop.INVALID_ARGUMENTS: Reason(
         "invalid arguments",
         "The input does not fit the tool's parameters.",

@@ -4,6 +4,7 @@ import regex
 
 from toolformer_ray.text.copies import original
 from toolformer_ray.text.records import Site
+from toolformer_ray.text.results import given_late, supplied
 from toolformer_ray.text.spelling import caseless
 
 WEIGHTED_WORDS = 5
@@ -32,7 +33,11 @@ def content_words(text: str) -> list[str]:
 
 
 def is_writable(site: Site, input: str) -> bool:
-    """False where the input has a word that the text gives only after the call."""
+    """False where the input has a number, a date or a word that the text gives only after the call."""
+    if any(map(str.isdigit, input)):
+        late, input = given_late(site.window.values, site.offset - site.window.start, input)
+        if late:
+            return False
     unseen = set(content_words(input)).difference(content_words(site.before))
     return not unseen or unseen.isdisjoint(content_words(site.after))
 
@@ -54,5 +59,11 @@ def is_mirror(site: Site, passage: str) -> bool:
     return original(site.window.document.text).is_quoted_by(passage)
 
 
+def supplies_next_value(site: Site, input: str, result: str) -> bool:
+    """Whether the text goes on with a number, a date or a phrase of the result, beyond what the input says."""
+    return any(site.window.start + each.place == site.offset for each in supplied(site.window.values, input, result))
+
+
 def is_evidence(site: Site, input: str, result: str) -> bool:
-    return supplies_next_words(site, input, result) and not is_mirror(site, result)
+    supplies = supplies_next_value(site, input, result) or supplies_next_words(site, input, result)
+    return supplies and not is_mirror(site, result)

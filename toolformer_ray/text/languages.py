@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import regex
-from babel import Locale
+from babel import Locale, localedata
 
 _ENGLISH = ("en", "en_GB")
+_EVERYDAY = regex.compile(r"(?:area|digital|energy|power|speed|temperature|volume|mass|length|duration)-.*(?<!person)")
+_NO_UNITS = ("in", "rd", "s", "st")  # symbols that mostly stand for something else after a number
+_SAMPLE = 1000  # characters from which a language is told
+_LEAD = 8.0  # in log-probability, that another language needs over English: a few words could be anything
 
 
 def alternatives(words: Iterable[str]) -> str:
@@ -41,6 +45,13 @@ class Language:
         """Such as "bn" and "m", which could as well be units."""
         return dict(self._compact("short"))
 
+    @cached_property
+    def units(self) -> dict[str, str]:
+        """From each name and symbol of an everyday unit to the unit: "metres" and "m" give "length-meter"."""
+        known = [unit for unit in self.locales[-1]._data["unit_patterns"] if _EVERYDAY.fullmatch(unit)]
+        names = {name: unit for width in ("short", "long") for unit in known for name in self.unit_names(unit, width)}
+        return {name: unit for name, unit in names.items() if name not in _NO_UNITS}
+
     def unit_names(self, unit: str, width: str = "long") -> set[str]:
         """Of a unit that CLDR knows, such as "duration-hour", in each number and case."""
         forms = (locale._data["unit_patterns"].get(unit, {}).get(width, {}) for locale in self.locales)
@@ -62,3 +73,16 @@ def language(code: str) -> Language:
 
 
 ENGLISH = language("en")
+
+
+def language_of(text: str) -> Language:
+    return _identified(text[:_SAMPLE])
+
+
+@lru_cache(maxsize=256)
+def _identified(sample: str) -> Language:
+    import py3langid
+
+    scores = {code: score for code, score in py3langid.rank(sample) if len(code) == 2 and localedata.exists(code)}
+    best = max(scores, key=scores.__getitem__)
+    return language(best) if scores[best] > scores["en"] + _LEAD else ENGLISH

@@ -10,12 +10,12 @@ from functools import cache
 import regex
 
 from toolformer_ray.text.languages import ENGLISH, Language, alternatives
+from toolformer_ray.text.spelling import LETTER
 
 MAX_DIGITS = 100  # a longer run is data of some other kind
 
 _MARKS = str.maketrans({"٫": ".", "٬": " ", "'": " ", "’": " ", "\u00a0": " ", "\u2009": " ", "\u202f": " "})
 _WHOLE = regex.compile(r"\d+|(?!0)\d{1,3}(?:([., ])\d{3})(?:\1\d{3})*|(?!0)\d\d?(?:,\d\d)+,\d{3}")
-_ENDS_WORD = r"(?![[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}]])"
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +26,8 @@ class Number:
     scale: int = 0  # the power of ten that a word such as "million" adds
     currency: str = ""
     percent: bool = False
+    unit: str = ""  # the measure that follows, as CLDR calls it: "duration-hour"
+    in_digits: bool = True
 
     @property
     def written(self) -> Fraction:
@@ -39,6 +41,12 @@ class Number:
     @property
     def places(self) -> int:
         return len(self.text.partition(".")[2])
+
+    @property
+    def roundness(self) -> float:
+        """The log of how much likelier a writer is to give it, for the zeros that it ends in."""
+        digits = self.text.replace(".", "")
+        return 1.2 * (len(digits) - len(digits.rstrip("0")))
 
     def is_rounded(self, result: Fraction) -> bool:
         """Whether it is `result`, rounded as far as it is written. A half may have gone either way."""
@@ -74,10 +82,10 @@ def _pattern(language: Language) -> regex.Pattern[str]:
         (?:(?:(?P<whole>\d{{1,3}})[ ]?)?(?P<vulgar>[¼-¾⅐-⅞])
           |(?<![\d/])(?:(?P<whole>\d{{1,3}})[ ](?=\d/\d\d?\b))?(?P<top>\d++)[/⁄](?P<bottom>[1-9]\d*+)(?![/⁄.,]\d)
           |(?P<digits>{spaced_groups}\d++(?:[.,٫٬]\d++|['’\u00a0\u2009\u202f]\d{{3}}(?!\d))*+|(?<![\w.])\.\d++))
-        (?:\s?(?P<percent>[%％٪]|(?:{alternatives(language.unit_names("concentr-percent"))}){_ENDS_WORD})
-          |(?:[ \u00a0-]?(?P<scale>{alternatives(language.scales)}){_ENDS_WORD}
+        (?:\s?(?P<percent>[%％٪]|(?:{alternatives(language.unit_names("concentr-percent"))})(?!{LETTER}))
+          |(?:[ \u00a0-]?(?P<scale>{alternatives(language.scales)})(?!{LETTER})
              |(?(currency)|(?=\s?\w+\.?\s?\p{{Sc}}(?!\s?\d)))[ \u00a0]?(?P<scale>{alternatives(language.short_scales)})
-              {_ENDS_WORD})?
+              (?!{LETTER}))?
            (?(currency)|(?:\.?[ \u00a0\u202f]?(?P<currency>\p{{Sc}})(?![ ]?\d))?))""",
         regex.VERBOSE | regex.IGNORECASE | regex.VERSION1,
     )

@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from toolformer_ray.text.values import Values
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,10 +43,21 @@ class Window:
     def text(self) -> str:
         return self.document.text[self.start : self.end]
 
+    @property
+    def values(self) -> Values:
+        """Its numbers and dates, as the document's language writes them. Their offsets count from `start`."""
+        from toolformer_ray.text.languages import language_of
+        from toolformer_ray.text.values import values_of
+
+        return values_of(self.text, language_of(self.document.text))
+
 
 @dataclass(frozen=True, slots=True)
 class Site:
-    """A place for a call: `offset` is that of the space before the word that the call should help with."""
+    """A place for a call: `offset` is that of the space before the word that the call should help with.
+
+    In a script without spaces it is that of the word's first character.
+    """
 
     window: Window
     offset: int

@@ -7,6 +7,17 @@ import regex
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Line_Break=Complex_Context}]"
 """A letter of a script that is written without spaces, such as Chinese, Japanese or Thai."""
 
+LETTER = rf"(?:(?!{UNSPACED})[\p{{L}}\p{{M}}])"
+"""One that would make a longer word of its neighbour."""
+
+WORD = regex.compile(rf"{UNSPACED}\p{{M}}*|[^\s{UNSPACED[1:]}+")
+"""A run of characters that are no white space or, in a script without spaces, one letter."""
+
+OPENS_UNSPACED = regex.compile(
+    rf"(?<=\S)(?={UNSPACED})(?!\p{{M}})|(?<={UNSPACED}\p{{M}}*\p{{P}}{{0,2}})(?=[\w\p{{Sc}}])(?!\p{{M}})"
+)
+"""In such a script, the start of a word: of one of its letters, or of a number or a foreign word among them."""
+
 # In these scripts a mark is an accent, which writers often leave out. In others, such as Devanagari, it is a letter.
 _OPTIONAL = regex.compile(
     r"(?<=[\p{Latin}\p{Greek}\p{Cyrillic}\p{Hebrew}\p{Arabic}])\p{M}+|\p{Default_Ignorable_Code_Point}"

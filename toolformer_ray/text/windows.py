@@ -1,24 +1,29 @@
-"""Cuts a document into windows: at paragraph and sentence ends, else at white space.
+"""Cuts a document into windows: at paragraph and sentence ends, else between two words.
 
 The text is tokenized a block at a time, so time is linear and memory is flat in the document's length.
 """
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterator
 
+import regex
+
 from toolformer_ray.text.records import Document, Window
+from toolformer_ray.text.spelling import OPENS_UNSPACED, WORD
 from toolformer_ray.text.tokens import Encoder
 
 MAX_CHARS_PER_TOKEN = 16  # on average over a window
 WINDOWS_PER_BLOCK = 8
 
-_WORD = re.compile(r"\S+")
-_WORD_START = re.compile(r"(?<!\S)\S")
-_CUTS = (
-    re.compile(r"(?s).*\S(?=[^\S\n]*\n)"),
-    re.compile(r"(?s).*(?:[^\W\d_]{3}|[\d%)\"”’])[.!?…。][\"”’')]*(?=\s)"),  # three letters: not "Dr." or "U.S."
-    re.compile(r"(?s).*\S(?=\s)"),
+_WORD_START = regex.compile(rf"(?<!\S)(?=\S)|{OPENS_UNSPACED.pattern}")
+_CUTS = tuple(
+    regex.compile(rf"(?r)(?:{pattern})")  # searched from the end
+    for pattern in (
+        r"\S(?=[^\S\n]*\n)",
+        # Three letters: not "Dr." or "U.S."
+        r"(?:[\p{L}\p{M}]{3}|[\d%)\"”’])[.!?…][\"”’')]*(?=\s)|[。！？][”’」』）]*(?=[^”’」』）])",
+        rf"\S(?:(?=\s)|{OPENS_UNSPACED.pattern})",
+    )
 )
 
 
@@ -33,11 +38,11 @@ class _Block:
     def tokens_before(self, position: int) -> int:
         return bisect_left(self.offsets, (position - self.start,))
 
-    def first_token(self, word: re.Match[str]) -> int:
+    def first_token(self, word: regex.Match[str]) -> int:
         """The index from which to count a window that opens with `word`, which it spells with a leading space."""
         return self.tokens_before(word.end()) - len(self.encoder.encode(" " + word[0]))
 
-    def reach(self, word: re.Match[str], tokens: int) -> int:
+    def reach(self, word: regex.Match[str], tokens: int) -> int:
         """How far that many tokens go, from the start of `word`."""
         if word.end() > self.end:
             return word.start()
@@ -49,7 +54,7 @@ class _Block:
         last = self.tokens_before(position)
         earliest = self.start + self.offsets[max(0, last - tokens)][0] if tokens else position
         for start in _WORD_START.finditer(self.text, max(lowest, earliest), position):
-            word = _WORD.match(self.text, start.start())
+            word = WORD.match(self.text, start.start())
             if word and last - self.first_token(word) <= tokens:
                 return word.start()
         return position
@@ -62,7 +67,7 @@ def cut_windows(document: Document, encoder: Encoder, tokens: int, context_token
     span = (tokens + context_tokens) * MAX_CHARS_PER_TOKEN
     block: _Block | None = None
     done = context_from = 0
-    while word := _WORD.search(text, done):
+    while word := WORD.search(text, done):
         start = word.start()
         if block is None or block.end < min(len(text), start + span):
             context_from = max(context_from, start - span)
@@ -79,9 +84,9 @@ def cut_windows(document: Document, encoder: Encoder, tokens: int, context_token
 
 
 def _best_cut(text: str, start: int, reach: int) -> int | None:
-    """The strongest boundary that leaves the window at least half full, or else the last white space."""
+    """The strongest boundary that leaves the window at least half full, or else the last end of a word."""
     for pattern, least in zip(_CUTS, ((start + reach) // 2, (start + reach) // 2, start), strict=True):
-        match = pattern.match(text, start, reach + 1)
+        match = pattern.search(text, start, reach + 1)
         if match and match.end() > least:
             return match.end()
     return None

@@ -46,6 +46,7 @@ def load_tool(config: Config, key: str) -> Tool:
     tool = replace(
         tool,
         settings=settings,
+        remote=tool.remote if entry.remote is None else entry.remote,
         open=(config.recipe == "paper" and tool.paper_open) or tool.open,
         demonstrations=entry.demonstrations or tool.demonstrations,
         version=entry.version or tool.version,

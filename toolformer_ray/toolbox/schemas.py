@@ -27,6 +27,12 @@ class Schema:
         declared = [each for part in parts for each in part.get("properties", {}).items()]
         required = [name for part in parts for name in part.get("required", ())]
         self.names: tuple[str, ...] = tuple(dict.fromkeys([*(name for name, _ in declared), *required]))
+        self.required = frozenset(required)
+        self.properties: dict[str, dict[str, Any]] = {name: {} for name in self.names}
+        """What each parameter's schema says at its top, with references and unions spelled out."""
+        for name, each in declared:
+            for part in self._parts(each, set()):
+                self.properties[name] = (part if part.get("type") != "null" else {}) | self.properties[name]
         types = [part["type"] for _, each in declared for part in self._parts(each, set()) if "type" in part]
         self.is_lone_string = len(self.names) == 1 and bool(types) and all(each == "string" for each in types)
         self.takes_any_string = (
@@ -56,6 +62,15 @@ class Schema:
                 within.insert(0, self._resolver.lookup(schema["$ref"]).contents)
         for each in within:
             yield from self._parts(each, seen)
+
+
+def members_of(schema: Mapping[str, Any]) -> list[Any]:
+    """Of a parameter that is a choice. Empty for any other."""
+    branches = schema.get("anyOf") or schema.get("oneOf") or [schema]
+    members = schema.get("enum") or [each["const"] for each in branches if "const" in each]
+    return [each for each in members if isinstance(each, str | int | float)] or [False, True] * (
+        schema.get("type") == "boolean"
+    )
 
 
 def schema_of(parameters: Mapping[str, Any]) -> Schema:

@@ -51,7 +51,11 @@ class Settings:
     threshold: float = 1.0  # tau_f
     floor: float | None = None  # the lowest threshold that `refilter` may use; half the threshold by default
     max_call_tokens: int = 32
-    min_odds: float | None = None  # `guided`: see annotate/guards/odds.py
+
+    # Under `guided`.
+    min_odds: float = -6.0  # of a call that was found from the words after it: see annotate/guards/odds.py
+    max_window_calls: int | None = None  # 128 or, for a remote tool, one for ten words
+    proposers: tuple[str, ...] | None = None  # by default, the one that suits the parameters
 
     @property
     def lowest_gain(self) -> float:
@@ -80,7 +84,7 @@ class Tool:
     fields: Sequence[str] = ()  # of the document; one that lacks any is skipped
     retrieves: bool = False  # it returns `Cited` results, and takes the argument `pass_over`
 
-    # Under `guided`. Without a proposer the model chooses the positions and writes the inputs.
+    # Under `guided`. Without `propose`, calls are found from the parameters' types.
     propose: Callable[[Window], Iterable[Proposal]] | None = None
     writable: Callable[[Site, str], bool] = is_writable  # (site, input)
     evidence: Callable[[Site, str, str], bool] = is_evidence  # (site, input, result)
@@ -93,7 +97,8 @@ class Tool:
     version: str = "1"  # raise it when results change: a run refuses to resume across versions
     known_answer: KnownAnswer | None = None
     licence: str | None = None  # of the models and data behind the results, for the dataset card
-    read_only: bool = True  # a call with side effects is never retried
+    read_only: bool = True  # a call with side effects is never retried, nor searched for
+    remote: bool = False  # each call costs time or money, so it gets few
     batch_size: int = 1  # the most calls that one invocation, and so one time-out, covers
     num_gpus: float = 0  # the share of a GPU that each actor asks for
     paths: Sequence[str] = ()  # local files or folders that a node must see to run the tool

@@ -1,16 +1,20 @@
 """No coincidence: gain says that a result helps, not that anyone would have asked for it.
 
 `48 / 2` and `20 + 4` earn the same gain before "24", and `2015 + 7` earns one before "2022". What tells them apart is
-how likely the model is to write the input from the text before the call. So among equal results the likeliest input
-stays. And an input found by working backwards from the next word, as the calculator's is, must be a better explanation
-than luck: the odds `log p(input) - log chance` must reach the tool's `min_odds`. A long number is hard to hit by
-accident, and pays for an unlikely input; a small one among many pays for none.
+how likely the model is to make the call there, from the text before it. So among equal results the likeliest call
+stays. And a call that was found by working backwards from the next word must be a better explanation than luck:
+
+    odds = 0.4 * log p(call) - log chance
+
+must reach the tool's `min_odds`. A long number is hard to hit by accident, and pays for an unlikely call; a small one
+among many pays for none. The model has only a few examples to go by, so it is surer than it should be, and its
+log-probability is discounted.
 """
 
 import asyncio
 import math
-import os
 from collections import defaultdict
+from dataclasses import replace
 
 from toolformer_ray.annotate.candidates import Candidate
 from toolformer_ray.annotate.judge import Judge
@@ -19,43 +23,38 @@ from toolformer_ray.annotate.trial import Trial
 from toolformer_ray.engines.base import ending_logprob
 from toolformer_ray.run.funnel import Drop
 
+TRUST = 0.4
 
-async def input_logprob(judge: Judge, tokens: Tokenized, candidate: Candidate) -> float:
-    """log p(input and its closing bracket | the text before, and that this tool is called here)."""
+
+async def _odds(judge: Judge, tokens: Tokenized, candidate: Candidate) -> float:
     model, prompt = judge.model, judge.prompt
+    context = prompt.before_call(tokens, candidate.offset)
     call = model.encoder.encode(f" [{prompt.tool.name}({candidate.input})]")
-    given = len(os.path.commonprefix([call, prompt.name]))
-    context = [*prompt.before_call(tokens, candidate.offset), *call[:given]]
-    return (
-        await ending_logprob(model.engine, context, call[given:]) if model.fits(len(context) + len(call)) else -math.inf
-    )
+    if not model.fits(len(context) + len(call)):
+        return -math.inf
+    return TRUST * await ending_logprob(model.engine, context, call) - math.log(candidate.chance or 1)
 
 
 async def choose(trial: Trial, judge: Judge, candidates: list[Candidate]) -> list[Candidate]:
     if not trial.guided:
         return candidates
-    tool, funnel = trial.tool, trial.funnel
-    rivals: dict[tuple[int, str], list[Candidate]] = defaultdict(list)
-    for candidate in candidates:
-        rivals[candidate.offset, candidate.result].append(candidate)
+    dropped, rivals = trial.funnel.dropped, defaultdict(list)
+    for candidate in candidates:  # all that were worked backwards from one word explain the same thing
+        rivals[candidate.offset, None if candidate.chance else candidate.result].append(candidate)
 
     async def best_of(group: list[Candidate]) -> Candidate | None:
-        if len(group) == 1 and group[0].chance is None:
+        if len(group) == 1 and not group[0].chance:
             return group[0]
-        logprobs = await asyncio.gather(*(input_logprob(judge, trial.tokens, each) for each in group))
-        best = max(logprobs)
-        if any(map(math.isnan, logprobs)) or best == -math.inf:
-            funnel.dropped[Drop.TOO_LONG if best == -math.inf else Drop.NON_FINITE] += len(group)
+        odds = await asyncio.gather(*(_odds(judge, trial.tokens, each) for each in group))
+        best = max(odds)
+        if any(map(math.isnan, odds)) or best == -math.inf:
+            dropped[Drop.TOO_LONG if best == -math.inf else Drop.NON_FINITE] += len(group)
             return None
-        funnel.dropped[Drop.LESS_LIKELY] += len(group) - 1
-        chosen = group[logprobs.index(best)]
-        if (
-            chosen.chance
-            and tool.settings.min_odds is not None
-            and best - math.log(chosen.chance) < tool.settings.min_odds
-        ):
-            funnel.dropped[Drop.COINCIDENCE] += 1
+        dropped[Drop.LESS_LIKELY] += len(group) - 1
+        chosen = group[odds.index(best)]
+        if chosen.chance and best < trial.tool.settings.min_odds:
+            dropped[Drop.COINCIDENCE] += 1
             return None
-        return chosen
+        return replace(chosen, odds=best) if chosen.chance else chosen
 
     return [chosen for chosen in await asyncio.gather(*map(best_of, rivals.values())) if chosen]

@@ -21,9 +21,9 @@ _NOT_PROSE = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
-_NOT_A_WORD = re.compile(r" (?:[\[<`]|[(\"']?(?:\w{2,8}://|www\.)|[\w.+-]{1,64}@\w)")
+_NOT_A_WORD = re.compile(r" ?(?:[\[<`]|[(\"']?(?:\w{2,8}://|www\.)|[\w.+-]{1,64}@\w)", re.ASCII)
 _OPERAND = re.compile(r"[\d%)] [-+*/x×÷^]$")
-_OPERATOR = re.compile(r" [$€£(]?[\d.,]{1,32}%? ?[+*×÷^] ?[$€£(]?\d")
+_OPERATOR = re.compile(r" ?[$€£(]?[\d.,]{1,32}%? ?[+*×÷^] ?[$€£(]?\d")
 
 
 class Prose:

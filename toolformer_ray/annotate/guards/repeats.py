@@ -4,6 +4,7 @@ from toolformer_ray.annotate.candidates import Candidate, sift
 from toolformer_ray.run.funnel import Drop, Funnel
 from toolformer_ray.text.evidence import WEIGHTED_WORDS, words_until_supplied
 from toolformer_ray.text.records import Site, Window
+from toolformer_ray.text.spelling import WORD
 
 
 def without_repeats(window: Window, candidates: list[Candidate], funnel: Funnel) -> list[Candidate]:
@@ -13,7 +14,7 @@ def without_repeats(window: Window, candidates: list[Candidate], funnel: Funnel)
         return words_until_supplied(Site(window, each.offset), each.input, each.result) or 0, each.offset
 
     def apart(a: int, b: int) -> bool:
-        return len(window.document.text[min(a, b) : max(a, b)].split()) >= WEIGHTED_WORDS
+        return len(WORD.findall(window.document.text, min(a, b), max(a, b))) >= WEIGHTED_WORDS
 
     if len(candidates) < 2:
         return candidates

@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from toolformer_ray.annotate.propose.from_values import FromValues
 from toolformer_ray.annotate.propose.sampling import FewShot
+from toolformer_ray.annotate.propose.signature import Signature
 from toolformer_ray.annotate.trial import Trial
 from toolformer_ray.config import Config
+from toolformer_ray.errors import UserError
 from toolformer_ray.text.records import Proposal, Window
 from toolformer_ray.toolbox.toolspec import Tool
 
@@ -33,4 +36,42 @@ class Own:
 
 
 def default_proposers(tool: Tool, config: Config) -> Sequence[Proposer]:
-    return [Own(tool.propose)] if tool.propose and config.recipe == "guided" else [FewShot()]
+    if config.recipe == "paper":
+        return [FewShot()]
+    signature = Signature(tool)
+    return [_named(name, tool, signature) for name in tool.settings.proposers or [_suited(tool, signature)]]
+
+
+def left_to_model(tool: Tool, config: Config) -> str | None:
+    """A warning for a tool whose calls only the model can propose, which is slow and finds few."""
+    if config.recipe == "paper" or tool.settings.proposers or _suited(tool, signature := Signature(tool)) != "model":
+        return None
+    return (
+        f"only the model can propose calls of {tool.name}, which is slow and finds few: {_obstacle(tool, signature)}. "
+        "Give the tool a `propose=` function, or give its calls with --calls-column"
+    )
+
+
+def _suited(tool: Tool, signature: Signature) -> str:
+    if tool.propose:
+        return "own"
+    return "model" if not tool.read_only else "values" if not signature.unfilled else "model"
+
+
+def _obstacle(tool: Tool, signature: Signature) -> str:
+    if not tool.read_only:
+        return "it has side effects, so it is never searched"
+    return (
+        f"no text can fill its parameter `{signature.unfilled[0]}`. Numbers, dates, choices and short strings can be "
+        "filled, and so can one free text that stands alone"
+    )
+
+
+def _named(name: str, tool: Tool, signature: Signature) -> Proposer:
+    if name == "own" and tool.propose:
+        return Own(tool.propose)
+    if name == "values" and tool.read_only and not signature.unfilled:
+        return FromValues(signature)
+    if name == "model":
+        return FewShot()
+    raise UserError(f"the proposer `{name}` cannot serve {tool.name}; remove it from the tool's `proposers`")

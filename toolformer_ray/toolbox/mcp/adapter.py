@@ -27,6 +27,7 @@ def mcp_tool(key: str, config: McpConfig) -> Tool:
         demonstrations=(),
         open=lambda: _open(key, config),
         known_answer=None if config.known_input is None else KnownAnswer(config.known_input, config.known_result),
+        remote=not config.command,
         read_only=_is_read_only(listed),
     )
 
