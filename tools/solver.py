@@ -146,7 +146,7 @@ def _unlike(one: Number, other: Number) -> float:
 
 
 def _unlike_all(terms: Sequence[Operand], target: Number) -> float:
-    return max(_unlike(each.number, target) for each in terms)
+    return max(_unlike(terms[0].number, terms[-1].number), *(_unlike(each.number, target) for each in terms))
 
 
 def _money(above: Sequence[Operand], below: Sequence[Operand], target: Number) -> float:
@@ -202,7 +202,7 @@ def _totals(earlier: Sequence[Number], target: Number) -> Iterator[Shape]:
                 slots = ["{}"] * len(run)
                 yield Shape(" + ".join(slots), run, total, cost - 0.7)
                 yield Shape(" - ".join(slots), run, first.value - rest, cost + 0.5)
-                yield Shape(f"({' + '.join(slots)}) / {len(run)}", run, total / len(run), cost + 2)
+                yield Shape(f"({' + '.join(slots)}) / {len(run)}", run, total / len(run), cost + 0.7)
 
 
 def _products(amounts: Sequence[Operand], factors: Sequence[Operand], target: Number) -> Iterator[Shape]:

@@ -72,3 +72,10 @@ def test_weights_stop_at_the_windows_end_and_at_sixteen_tokens(style):
 def test_white_space_alone_belongs_to_the_next_word(style):
     tokens = tokenized(style, "The baker\tsold")
     assert tokens.weights(3)[:2] == [5 / 15, 4 / 15]
+
+
+def test_without_spaces_a_position_is_the_first_character_of_a_word_and_a_letter_is_a_word(style):
+    text, encode = "卖了120个，共：$36。", styled_encoder(style).encode
+    tokens = tokenized(style, text)
+    assert [text[offset] for offset in tokens.positions] == ["了", "1", "个", "共", "$"]
+    assert tokens.weights(2)[: len(encode("120个"))] == [5 / 15] * len(encode("120")) + [4 / 15] * len(encode("个"))

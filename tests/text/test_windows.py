@@ -48,3 +48,12 @@ def test_context_is_the_text_just_before():
 def test_a_run_that_cannot_be_cut_is_skipped_and_counted():
     first, skipped, last = cut("The baker " + "z" * 100_000 + " sold rolls", 12, context=4)
     assert (first.text, skipped, last.text) == ("The baker", 100_000, "sold rolls")
+
+
+def test_a_script_without_spaces_is_cut_at_its_sentence_ends_and_else_between_letters():
+    sentences = cut("今天卖了苹果。" * 40, 64)
+    assert len(sentences) > 3 and all(each.text.endswith("。") for each in sentences)
+    for text in ("今天卖了苹果。" * 40, "今日は12個のりんごを売った" * 40, "วันนี้ขายแอปเปิ้ล" * 40):
+        windows = cut(text, 64, context=20)
+        assert "".join(text[each.calls_from : each.end] for each in windows) == text
+        assert all(each.start < each.calls_from for each in windows[1:])

@@ -53,7 +53,7 @@ class Settings:
     max_call_tokens: int = 32
 
     # Under `guided`.
-    min_odds: float = -6.0  # of a call that was found from the words after it: see annotate/guards/odds.py
+    min_odds: float = -2.0  # of a call that was found from the words after it: see annotate/guards/odds.py
     max_window_calls: int | None = None  # 128 or, for a remote tool, one for ten words
     proposers: tuple[str, ...] | None = None  # by default, the one that suits the parameters
 

@@ -11,7 +11,7 @@ from toolformer_ray.text.values import Values
 
 NEAREST = 12  # options for each slot beside the last value
 OUT_OF_ORDER = 0.3  # the cost of a last value that is not for the last slot
-PROGRESS = 0.5
+NARROW = 4  # members
 UNNAMED = 1.0  # the cost of a choice that the text does not name, besides that of its size
 
 
@@ -26,28 +26,30 @@ def fillings(slots: Mapping[str, Slot], values: Values, steps: int) -> Iterator[
     options = {name: list(slot.options(values)) for name, slot in slots.items()}
     few = {name: slot for name, slot in slots.items() if isinstance(slot, Choice) and slot.few}
     opens = [name for name in slots if name not in few]
-    # An entry has the cost so far and the options chosen so far, of which the first is that last value.
-    heap: list[tuple[float, int, float, dict[str, Option]]] = []
+    # An entry has its priority, its cost and the options chosen so far, of which the first is that last value. The
+    # priority leaves out what no option could have avoided, so that the best way on is followed to its end at once.
+    heap: list[tuple[float, int, int, float, dict[str, Option]]] = []
     order = count()
 
-    def push(cost: float, chosen: dict[str, Option]) -> None:
-        # Each open slot is reckoned to cost a little, or a tool with many would never get to its last.
-        heapq.heappush(heap, (cost - PROGRESS * len(chosen), next(order), cost, chosen))
+    def push(priority: float, cost: float, chosen: dict[str, Option]) -> None:
+        heapq.heappush(heap, (priority, -len(chosen), next(order), cost, chosen))
 
     for name in opens or few:
         for option in options[name]:
-            push(option.cost + OUT_OF_ORDER * (name not in opens[-1:]), {name: option})
+            cost = option.cost + OUT_OF_ORDER * (name not in opens[-1:])
+            push(cost, cost, {name: option})
     if not slots:
         yield Filling({}, 0, 0.0)
     while heap and (steps := steps - 1):
-        _, _, cost, chosen = heapq.heappop(heap)
+        priority, _, _, cost, chosen = heapq.heappop(heap)
         last = next(iter(chosen.values()))
         if (name := next((each for each in (*opens[::-1], *few) if each not in chosen), None)) is None:
             yield Filling({name: chosen[name].argument for name in slots}, last.end, cost)
             continue
-        found = _choices(few[name], options[name], chosen) if name in few else _earlier(options[name], chosen)
+        found = list(_choices(few[name], options[name], chosen) if name in few else _earlier(options[name], chosen))
+        least = min((extra for _, extra in found), default=0)
         for option, extra in found:
-            push(cost + extra, chosen | {name: option})
+            push(priority + extra - least * (name not in few), cost + extra, chosen | {name: option})
     if heap:
         yield None
 
@@ -61,7 +63,7 @@ def _earlier(options: list[Option], chosen: Mapping[str, Option]) -> Iterator[tu
 
 
 def _choices(slot: Choice, mentions: list[Option], chosen: Mapping[str, Option]) -> Iterator[tuple[Option, float]]:
-    """The members that the text names, the nearest first. One choice of a call may go unnamed."""
+    """The members that the text names, the nearest first. Of its wider choices, a call may leave one unnamed."""
     last, *_ = taken = chosen.values()
     used = {each.argument for each in taken if isinstance(each.argument, str)}
     nearest = sorted(mentions, key=lambda each: min(abs(each.start - last.end), abs(each.end - last.start)))
@@ -70,6 +72,6 @@ def _choices(slot: Choice, mentions: list[Option], chosen: Mapping[str, Option])
         each for each in dict.fromkeys(each.argument for each in nearest) if each not in used
     ):
         yield named[member], math.log(1 + rank)
-    if all(each.start >= 0 for each in taken):
+    if len(slot.members) <= NARROW or all(each.start >= 0 for each in taken):
         for member in (each for each in slot.members if each not in named and each not in used):
-            yield Option(member, -1, -1), UNNAMED + math.log(len(slot.members))
+            yield Option(member, -1, -1), UNNAMED * (1 + 2 * slot.is_named) + math.log(len(slot.members))

@@ -46,6 +46,7 @@ class Shown(NamedTuple):
 @dataclass(frozen=True)
 class Choice:
     members: Sequence[Any]
+    is_named: bool  # the demonstrations name it before their calls
 
     @property
     def few(self) -> bool:
@@ -119,7 +120,7 @@ type Slot = Choice | Amount | Day | Key
 def slot_for(schema: Mapping[str, Any], shown: Sequence[Shown]) -> Slot | None:
     """None for free text, and for a list or an object."""
     if members := members_of(schema):
-        return Choice(members)
+        return Choice(members, all(str(each.argument).casefold() in each.before.casefold() for each in shown))
     kind = schema.get("type")
     kind = next((each for each in kind if each != "null"), None) if isinstance(kind, list) else kind
     if kind in ("integer", "number"):
@@ -167,13 +168,15 @@ def _names_of(members: tuple[Any, ...], language: Language) -> dict[str, Any]:
     """How a text may name each member: as it is spelled or, for a unit or a currency, as the language calls it."""
     names: dict[str, Any] = {}
     for member in members:
-        if unit := language.units.get(str(member).casefold()):
+        spelled = str(member).casefold()
+        known_as = (unit for unit in language.units.values() if unit.partition("-")[2] == spelled)
+        if unit := language.units.get(spelled) or next(known_as, None):
             names |= {name: member for name, each in language.units.items() if each == unit}
         elif isinstance(member, str) and is_currency(member):
             for locale in language.locales:
-                spelled = (
+                forms = (
                     *(get_currency_name(member, count, locale) for count in (1, 2)),
                     get_currency_symbol(member, locale),
                 )
-                names |= {name.casefold(): member for name in spelled}
+                names |= {name.casefold(): member for name in forms}
     return names | {str(member).casefold().replace("_", " "): member for member in members if str(member).strip()}
