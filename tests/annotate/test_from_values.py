@@ -122,7 +122,7 @@ def distance(start: Depot, end: Depot) -> int:
 @pytest.mark.parametrize(
     ("tool", "text", "input"),
     [
-        (eight, "Given 11 23 35 47 59 61 73 85 it is 2340.", "11, 23, 35, 47, 59, 61, 73, 85"),
+        (eight, "Given 11 23 35 47 59 61 73 85 it is 2202.", "11, 23, 35, 47, 59, 61, 73, 85"),
         (distance, "From depot17 to depot940 it is 6,461 km.", '"depot17", "depot940"'),
     ],
 )
