@@ -1,10 +1,16 @@
 """Calendar: today's date, which for a corpus is the date of the document."""
 
 import datetime
-import re
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain, product
+from typing import NamedTuple
 
-from toolformer_ray import Arguments, KnownAnswer, Proposal, Site, Tool, Window
+import regex
+
+from toolformer_ray import Arguments, Date, KnownAnswer, Proposal, Settings, Site, Tool, Values, Window
+from toolformer_tools.relative_dates import UNITS, Relative, nearest_day, read_relatives, steps_to
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 MONTHS = (
@@ -12,19 +18,21 @@ MONTHS = (
     *("July", "August", "September", "October", "November", "December"),
 )
 
-_MONTH = "|".join(f"{name[:3]}(?:{name[3:]}|t?\\.?)" if len(name) > 3 else name for name in MONTHS)
-_DAY = r"[0-3]?\d(?!\d)"
-_DATE = re.compile(
-    rf"""(?<=[ ])(?=[A-Z\d])
-    (?:(?P<weekday>{"|".join(WEEKDAYS)})\b,?[ ]?)?
-    (?:(?:(?P<day_first>{_DAY})(?:st|nd|rd|th)?[ ](?:of[ ])?)?(?P<month>{_MONTH})(?![\w-])
-       (?:[ ](?P<day>{_DAY})(?:st|nd|rd|th)?)?(?:,?[ ](?:of[ ])?(?=\d{{4}}))?)?
-    (?P<year>(?:1[5-9]|20)\d\d(?![\w/–-]|[.,]\d))?""",
-    re.VERBOSE,
-)
-_ANOTHER_TIME = re.compile(r"\b(?:last|next|every|each|since|until|through|following|previous|early|late) $", re.I)
-_TIME_PREPOSITION = re.compile(r"\b(?:in|on|of|for|this|is|during|as of|now|it.s)(?: the)? $", re.I)
-_NOW = re.compile(r"\b(?:today|tonight|this (?:morning|afternoon|evening))\b[^.!?\n]{0,24}$", re.I)
+NEAR_DAYS, NEAR_WEEKDAYS = 7, 1  # how far from today a date, and a weekday alone, may be with nothing to fix them
+BESIDE, WITHIN_REACH = 24, 200  # characters: between two namings of one time, and from a date to a count since it
+
+_ALIKE = {"year": 5, "month": 12, "day": 30, "weekday": 7}  # how many others a writer might as well have named
+_YEAR = regex.compile(r"[12]\d{3}")
+_SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}|\n")
+
+
+class Clue(NamedTuple):
+    """Words that follow from today's date."""
+
+    start: int
+    end: int
+    needs: Collection[str]  # the parts of today's date that they follow from
+    chance: float
 
 
 def _today(calls: Sequence[Arguments]) -> list[str | None]:
@@ -35,37 +43,99 @@ def describe(date: datetime.date) -> str:
     return f"Today is {WEEKDAYS[date.weekday()]}, {MONTHS[date.month - 1]} {date.day}, {date.year}."
 
 
-def _parts(mention: re.Match[str]) -> dict[str, str]:
-    day = mention["day"] or mention["day_first"]
-    parts = {"weekday": mention["weekday"], "month": (mention["month"] or "")[:3], "year": mention["year"]}
-    return {name: value for name, value in (parts | {"day": day and str(int(day))}).items() if value}
+def _dates(values: Values) -> list[Date]:
+    """With the numbers that could be years, and without dates such as 03/04/2019, whose order is unknown."""
+    bare = (each for each in values.figures if each.unit in ("", "duration-year"))  # as in "2019年"
+    years = [Date(n.start, n.end, int(n.text)) for n in bare if n.end - n.start == 4 and _YEAR.fullmatch(n.text)]
+    return [*(date for date in values.dates if date.parts.keys() != {"year"}), *years]
+
+
+def _chance(date: Date) -> float:
+    return 1 / math.prod(_ALIKE[part] for part in date.parts if part != "weekday" or not date.day)
+
+
+def _leads_to(text: str, end: int, start: int) -> bool:
+    return 0 <= start - end <= BESIDE and not _SENTENCE_END.search(text, end, start)
+
+
+def _present(text: str, dates: list[Date], relatives: list[Relative], today: datetime.date) -> Iterator[Clue]:
+    """Today, its parts, and the days around it. "March 3, 1995" is none of these, even on a third of March."""
+    for date in dates:
+        alone = len(date.parts) == 1 and not date.year
+        if alone and (earlier := [each for each in dates if each.day and _leads_to(text, each.end, date.start)]):
+            day = nearest_day(earlier[-1], today)  # "on March 3, which is next Friday"
+            if day and date.weekday == day.weekday() and abs(day - today).days <= 2 * NEAR_DAYS:
+                yield Clue(date.start, date.end, ("day", "weekday"), _chance(date))
+        elif not date.year and any(_moves(each, date, today) for each in relatives):
+            continue
+        elif date.fits(today):
+            yield Clue(date.start, date.end, date.parts, _chance(date))
+        else:
+            for days in map(abs, steps_to(date, "day", today)):
+                if days <= (NEAR_DAYS if date.day else NEAR_WEEKDAYS):
+                    yield Clue(date.start, date.end, date.parts, (2 * days + 1) * _chance(date))
+
+
+def _moves(relative: Relative, date: Date, today: datetime.date) -> bool:
+    """Whether it puts the date at another time, as in "last Friday" and "March 6 last year"."""
+    apart = max(0, relative.start - date.end, date.start - relative.end)
+    return bool(relative.steps) and apart <= len(" of ") and not relative.fixes(date, today)
+
+
+def _fixed(text: str, dates: list[Date], relatives: list[Relative], today: datetime.date) -> Iterator[Clue]:
+    """The second of two namings of one time: "three years ago, in 2016", or "on March 7, tomorrow"."""
+    for relative, date in product(relatives, dates):
+        if relative.start < date.start or (relative.start == date.start and relative.end < date.end):
+            start = max(date.start, relative.end)  # in "next Friday, March 8" they share a word
+            if start < date.end and _leads_to(text, relative.end, start) and relative.fixes(date, today):
+                yield Clue(start, date.end, date.parts, _chance(date))
+        elif relative.unit in UNITS and _leads_to(text, date.end, relative.start) and relative.fixes(date, today):
+            yield Clue(relative.start, relative.end, date.parts, 1 / 3)
+
+
+def _counts(values: Values, dates: list[Date], relatives: list[Relative], today: datetime.date) -> Iterator[Clue]:
+    """The time between today and an earlier mention: "opened in 1998, 21 years ago", or "has stood for 21 years"."""
+    directed = {each.count: each for each in relatives if each.count}
+    for number in values.numbers:
+        relative, size = directed.get(number), number.value
+        unit = relative.unit if relative else number.unit.removeprefix("duration-")
+        if unit in UNITS and size > 1:
+            earlier = (d for d in dates if (d.year or d.month) and 0 <= number.start - d.end <= WITHIN_REACH)
+            spans = [steps for date in earlier if (steps := steps_to(date, unit, today))]
+            if any(relative.steps in steps if relative else size in map(abs, steps) for steps in spans):
+                needs = ("day", "month") if unit in ("day", "week") else (unit,)
+                yield Clue(number.start, number.end, needs, min(1, len(spans) / float(size) / (4 if relative else 1)))
+
+
+@lru_cache(maxsize=256)
+def _places(values: Values, today: datetime.date) -> dict[int, float]:
+    """Each with its chance. There is none where the window has already given what is needed of today's date."""
+    if not (dates := _dates(values)):
+        return {}
+    text, relatives, places = values.text, list(read_relatives(values)), dict[int, float]()
+    present = [date for date in dates if date.fits(today)]
+    for clue in chain(
+        _present(text, dates, relatives, today),
+        _fixed(text, dates, relatives, today),
+        _counts(values, dates, relatives, today),
+    ):
+        if not {part for date in present if date.end <= clue.start for part in date.parts}.issuperset(clue.needs):
+            starts = map(values.place, range(clue.start, clue.end))  # a date that opens a line takes the call inside it
+            if (place := next((each for each in starts if each is not None), None)) is not None:
+                places[place] = min(clue.chance, places.get(place, 1))
+    return places
 
 
 def _propose(window: Window) -> Iterator[Proposal]:
-    """Every place where a date starts. They share one call, and so one pass."""
-    for mention in _DATE.finditer(window.document.text, max(window.start, window.calls_from) + 1, window.end):
-        if mention[0]:
-            yield Proposal(mention.start() - 1, "")
+    """They all share one call, and so one pass."""
+    if window.document.date:
+        for place, chance in sorted(_places(window.values, datetime.date.fromisoformat(window.document.date)).items()):
+            if window.start + place >= window.calls_from:
+                yield Proposal(window.start + place, "", chance)
 
 
 def _evidence(site: Site, input: str, result: str) -> bool:
-    """The date that follows is today, this month or this year, and the window has not said so yet.
-
-    A date that only shares a part with today's, as "March 3, 1995" does on a third of March, is a coincidence.
-    """
-    mention, today = _DATE.match(site.after, 1), _DATE.match(result, len("Today is "))
-    if not mention or not today:
-        return False
-    said, known = _parts(mention), _parts(today)
-    if not said or not said.items() <= known.items():
-        return False
-    before = site.before[-64:] + " "
-    if len(said) == 1 and (
-        _ANOTHER_TIME.search(before) or not (_TIME_PREPOSITION.search(before) or _NOW.search(before))
-    ):
-        return False  # a lone "May" or "2019" is as often a name or a number
-    earlier = {part for each in _DATE.finditer(" " + site.before) if each[0] for part in _parts(each).items()}
-    return not said.items() <= earlier
+    return any(each.offset == site.offset for each in _propose(site.window))
 
 
 calendar = Tool(
@@ -80,6 +150,7 @@ calendar = Tool(
         "The fair begins on May 9, which is [Calendar()] three days from now.",
     ),
     open=lambda: _today,
+    settings=Settings(min_odds=-2.0),
     fields=("date",),
     propose=_propose,
     evidence=_evidence,
