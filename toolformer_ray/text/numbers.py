@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
-from functools import cache
+from functools import cache, cached_property
 
 import regex
 
@@ -18,7 +18,7 @@ _MARKS = str.maketrans({"٫": ".", "٬": " ", "'": " ", "’": " ", "\u00a0": " 
 _WHOLE = regex.compile(r"\d+|(?!0)\d{1,3}(?:([., ])\d{3})(?:\1\d{3})*|(?!0)\d\d?(?:,\d\d)+,\d{3}")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Number:
     start: int  # of its sign or currency, where it has one in front
     end: int  # after its scale, currency or percent sign
@@ -29,12 +29,12 @@ class Number:
     unit: str = ""  # the measure that follows, as CLDR calls it: "duration-hour"
     in_digits: bool = True
 
-    @property
+    @cached_property
     def written(self) -> Fraction:
         """The 2.5 of "2.5 million", and the 29 of "29%"."""
         return Fraction(self.text)
 
-    @property
+    @cached_property
     def value(self) -> Fraction:
         return self.written * 10**self.scale
 

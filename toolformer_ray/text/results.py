@@ -50,20 +50,14 @@ def stated(result: str) -> Stated:
     return Stated(tuple(numbers), tuple(dates), tuple(dict.fromkeys(filter(None, phrases))))
 
 
-def equals(number: Number, result: Fraction) -> bool:
-    """The result may count in the text's millions or in ones, and a percentage may be a ratio."""
-    readings = (result, result / 10**number.scale, result * (100 if number.percent else 1))
-    return any(map(number.is_rounded, readings))
-
-
 def supplied(values: Values, input: str, result: str) -> Iterator[Supplied]:
     """The first place of each value that the result has and the input has not."""
     given, made = stated(input), stated(result)
     count = sum(map(len, made))
     found: list[tuple[int, float]] = []
     for value in (each for each in made.numbers if each not in given.numbers):
-        equal = (each for each in values.figures if each.written and equals(each, value))
-        found += [(each.start, values.look_alikes(each)) for each in equal][:1]
+        if number := values.first_equal(value):
+            found.append((number.start, values.look_alikes(number)))
     for date in made.dates:
         fitting = (each for each in values.dates if len(each.parts) > 1 and _agree(each, date))
         found += [(each.start, _ALIKE_DATES) for each in fitting if not any(_agree(each, g) for g in given.dates)][:1]

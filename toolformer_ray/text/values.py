@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from fractions import Fraction
 from functools import cache, cached_property, lru_cache
 
 import regex
@@ -58,6 +59,24 @@ class Values:
         if match := _AFTER_SPACE.match(self.text, start):
             return match.start(1)
         return start if OPENS_UNSPACED.match(self.text, start) else None
+
+    def first_equal(self, result: Fraction) -> Number | None:
+        """The result may count in the text's millions or in ones, and a percentage may be a ratio."""
+        near = float(result)
+        equal = (
+            each for low, high, unit, each in self._ranges if low <= near <= high and each.is_rounded(result / unit)
+        )
+        return next(equal, None)
+
+    @cached_property
+    def _ranges(self) -> list[tuple[float, float, Fraction, Number]]:
+        """Bounds on what each figure could be rounded from, which spare nearly all exact comparisons."""
+        ranges = []
+        for each in (each for each in self.figures if each.written):
+            middle, step = float(each.written), 10.0**-each.places + abs(float(each.written)) * 1e-12
+            for unit in {Fraction(1), Fraction(10**each.scale, 100 if each.percent else 1)}:
+                ranges.append(((middle - step) * unit, (middle + step) * unit, unit, each))
+        return ranges
 
     def look_alikes(self, number: Number) -> float:
         """How many others the writer might as well have given: few if it is round, or close to an earlier one."""
