@@ -85,7 +85,7 @@ class Search:
                 )
 
     def _totals(self, earlier: Sequence[Number]) -> Iterator[Shape]:
-        """Of a list, or of a column of a table whose rows follow each other: its sum, its average, or what it leaves."""
+        """Of a list, or of a column of a flattened table: its sum, its average, or what it leaves."""
         alike = (each for each in earlier[-MAX_TERMS * MAX_COLUMNS :] if _unlike(each, self.target) < MISFIT)
         cells = [Operand(each, float(each.value)) for each in alike if each.in_digits][::-1]
         for columns, skipped in ((1, 1), (1, 2), *((columns, 0) for columns in range(1, MAX_COLUMNS + 1))):

@@ -35,14 +35,15 @@ def constants(values: Values, before: int) -> set[int]:
     return {factor for factor in factors if factor <= 365}
 
 
-def operands(values: Values, earlier: Sequence[Number], before: int) -> list[Operand]:
+def operands(earlier: Sequence[Number], before: int) -> list[Operand]:
     """The latest first. A value stands twice at most."""
     found: list[Operand] = []
     for number in reversed(earlier):
-        value = float(number.value)
-        if value and sum(each.value == value for each in found) < 2:
-            cost = 0.6 * math.log(1 + len(found)) + 0.5 * math.log(1 + (before - number.end) / 100)
-            found.append(Operand(number, value, cost + 0.3 * (not number.in_digits)))
+        value, values = float(number.value), [each.value for each in found]
+        if value and values.count(value) < 2 and (number.in_digits or value != 1):
+            rank = len({each.value for each in found if each.number.in_digits})
+            cost = 0.6 * math.log(1 + rank) + 0.5 * math.log(1 + (before - number.end) / 100)
+            found.append(Operand(number, value, cost + 0.4 * (not number.in_digits)))
             if len(found) == MAX_OPERANDS:
                 break
     return found
@@ -51,7 +52,7 @@ def operands(values: Values, earlier: Sequence[Number], before: int) -> list[Ope
 def solve(values: Values, index: int) -> list[tuple[str, float]]:
     """The cheapest expressions for `values.numbers[index]`, each with the chance that it is an accident."""
     target, earlier = values.numbers[index], values.numbers[:index]
-    if not (terms := operands(values, earlier, target.start)):
+    if not (terms := operands(earlier, target.start)):
         return []
     search, alike = Search(target), math.log(values.look_alikes(target))
     found: dict[tuple[str, ...], tuple[float, str]] = {}

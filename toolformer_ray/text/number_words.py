@@ -34,7 +34,7 @@ def read_number_words(text: str, language: Language) -> Iterator[Number]:
         start, end, spelled = tokens[each.start].match.start(), tokens[each.end - 1].match.end(), f"{each.value:.15g}"
         if each.is_ordinal and before and before.end == each.start and 1 < before.value < each.value:
             spelled = f"{before.value:.0f}/{spelled}"
-        if "e" not in spelled:
+        if "e" not in spelled and text[start:end].casefold().rstrip("s") not in language.scales:  # "in millions"
             yield Number(start, end, spelled, in_digits=False)
 
 
