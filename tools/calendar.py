@@ -18,7 +18,7 @@ MONTHS = (
     *("July", "August", "September", "October", "November", "December"),
 )
 
-NEAR_DAYS, NEAR_WEEKDAYS = 7, 1  # how far from today a date, and a weekday alone, may be with nothing to fix them
+NEAR_DAYS, NEAR_WEEKDAYS = 7, 2  # how far from today a date, and a weekday alone, may be with nothing to fix them
 BESIDE, WITHIN_REACH = 24, 200  # characters: between two namings of one time, and from a date to a count since it
 
 _ALIKE = {"year": 5, "month": 12, "day": 30, "weekday": 7}  # how many others a writer might as well have named
@@ -95,14 +95,14 @@ def _fixed(text: str, dates: list[Date], relatives: list[Relative], today: datet
 
 def _counts(values: Values, dates: list[Date], relatives: list[Relative], today: datetime.date) -> Iterator[Clue]:
     """The time between today and an earlier mention: "opened in 1998, 21 years ago", or "has stood for 21 years"."""
-    directed = {each.count: each for each in relatives if each.count}
+    directed = {each.number: each for each in relatives if each.number}
     for number in values.numbers:
         relative, size = directed.get(number), number.value
         unit = relative.unit if relative else number.unit.removeprefix("duration-")
         if unit in UNITS and size > 1:
             earlier = (d for d in dates if (d.year or d.month) and 0 <= number.start - d.end <= WITHIN_REACH)
             spans = [steps for date in earlier if (steps := steps_to(date, unit, today))]
-            if any(relative.steps in steps if relative else size in map(abs, steps) for steps in spans):
+            if any(relative.steps in steps if relative else not steps.isdisjoint((size, -size)) for steps in spans):
                 needs = ("day", "month") if unit in ("day", "week") else (unit,)
                 yield Clue(number.start, number.end, needs, min(1, len(spans) / float(size) / (4 if relative else 1)))
 

@@ -26,7 +26,7 @@ class Relative(NamedTuple):
     end: int
     unit: str  # one of UNITS, or a weekday such as "fri"
     steps: int  # from today: -3 for "three years ago"
-    count: Number | None = None
+    number: Number | None = None
 
     def fixes(self, date: Date, today: datetime.date) -> bool:
         """Whether `date` is the time that this means."""
@@ -76,7 +76,7 @@ def read_relatives(values: Values) -> Iterator[Relative]:
 def _expressions(language: Language) -> tuple[dict[str, tuple[str, int]], list[_Counted]]:
     """The fixed phrases, and what stands on either side of a count."""
     fields = language.locales[0]._data["date_fields"]
-    phrases, counted = {}, []
+    phrases, counted = dict[str, tuple[str, int]](), []
     for unit in (*UNITS, *_WEEKDAYS):
         forms = fields.get(unit, {})
         phrases |= {phrase.casefold(): (unit, steps) for steps, phrase in forms.get("relative", {}).items()}

@@ -38,6 +38,7 @@ def test_without_a_date_there_is_no_result():
         "Wednesday,| March 6, 2019\n\nA bridge has opened.",
         "The mayor said on| Wednesday",
         "The mayor said on| Tuesday that it was done.",
+        "On| Monday, the council met.",
         "The vote was held on| February 28 in the town hall.",
         "These are the figures as of| March 2019",
         "Prices have not risen so far in| 2019",

@@ -108,7 +108,7 @@ def _stems(locale: Any) -> dict[str, int]:
 
 def _declined_weekdays(locale: Any) -> dict[str, int]:
     """The word that "last Friday" and "next Friday" share, as in Russian "в пятницу"."""
-    found = {}
+    found: dict[str, int] = {}
     for number, field in enumerate(_WEEKDAY_FIELDS):
         name = locale.days["format"]["wide"][number]
         for phrase in locale._data["date_fields"].get(field, {}).get("relative", {}).values():
@@ -122,7 +122,7 @@ def _layouts(locale: Any) -> tuple[list[str], dict[str, set[str]]]:
     patterns += filter(None, map(locale.datetime_skeletons.get, ("yMMMM", "MMMMd")))
     orders, words = set(), defaultdict(set)
     for each in patterns:
-        tokens = tokenize_pattern(regex.sub(r"(?<!M)MM?\p{Lo}", "MMM", each.pattern).replace("LLL", "MMM"))
+        tokens: list[Any] = tokenize_pattern(regex.sub(r"(?<!M)MM?\p{Lo}", "MMM", each.pattern).replace("LLL", "MMM"))
         if any(kind == "field" and value[0] == "M" and value[1] > 2 for kind, value in tokens):
             orders.add("".join(value[0] for kind, value in tokens if kind == "field" and value[0] in "yMd"))
             field = ""
