@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.run.test_chance import DECOYS, hundred_calls
 from tests.support.runs import TOOLS, call, config_of, publish, published, rows_of, scored_documents
 from toolformer_ray.annotate import call_view
 from toolformer_ray.chains.kind import STEP
@@ -166,6 +167,15 @@ def test_counts_are_what_the_pages_command_publishes(tmp_path, visit, settings):
     assert_counts_are_those_of(page, run)
     for thresholds in COMBINATIONS:
         slide(page, **dict(zip(NAMES, thresholds, strict=True)))
+        assert_counts_are_those_of(page, run_the_command(page))
+
+
+def test_counts_follow_the_odds_that_each_threshold_calls_for(tmp_path, visit):
+    published(tmp_path / "run", hundred_calls(), decoys=DECOYS)
+    page = visit(tmp_path / "run")
+    assert "About 10.0% of the kept calls are chance" in page.inner_text("body")
+    for threshold in (0.5, 2):
+        slide(page, Calculator=threshold)
         assert_counts_are_those_of(page, run_the_command(page))
 
 

@@ -194,7 +194,7 @@ def test_the_card_says_what_was_left_out_and_keeps_names_as_text(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "upgrade"),
+        ({"format_version": 3}, "upgrade"),
         ({"files": [{"path": "../x.parquet"}]}, "no data file"),
         ({"files": 3}, "not a"),
     ],

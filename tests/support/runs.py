@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from tests.support import fakes
 from tests.support.executor import LocalExecutor
 from toolformer_ray.annotate.annotator import Annotator
+from toolformer_ray.annotate.kind import Annotation
 from toolformer_ray.config.job_file import config_to_json, load_config
 from toolformer_ray.dataset.kinds import kind_of
 from toolformer_ray.engines.choice import open_engine
@@ -18,7 +19,7 @@ from toolformer_ray.run.manifest import checksum, read_manifest, write_manifest
 from toolformer_ray.run.publishing import publish as publishing
 from toolformer_ray.run.record import RunRecord, ShardStats, ToolRecord, tool_record
 from toolformer_ray.run.shards import write_record, write_shard
-from toolformer_ray.text.records import Document, ScoredCall
+from toolformer_ray.text.records import Document, WeighedCall
 from toolformer_ray.text.tokens import Encoder
 from toolformer_ray.toolbox.loading import load_tools
 from toolformer_ray.util.storage import Location
@@ -36,7 +37,7 @@ TOOLS = [
 def call(text, word, gain, tool="Calculator", input=None, result=None):
     """A candidate before the first `word`, with the whole text as its window."""
     input = ("2 + 3" if tool == "Calculator" else "") if input is None else input
-    return ScoredCall(tool, input, result or word, text.index(f" {word}"), 0, len(text), 9.0, 8.0, 8.0 - gain)
+    return WeighedCall(tool, input, result or word, text.index(f" {word}"), 0, len(text), 9.0, 8.0, 8.0 - gain)
 
 
 def scored_documents(count, seed=0):
@@ -69,14 +70,16 @@ def shard_stats(documents, rejections=()):
     return ShardStats(funnels, list(rejections), len(documents), characters, model_tokens=10 * len(documents))
 
 
-def write_run(folder, documents, shard_docs=10, column_types=None, rejections=(), **settings):
+def write_run(folder, documents, shard_docs=10, column_types=None, rejections=(), decoys=None, **settings):
     """Scored shards, not yet published. A dot in a setting's name is written as two underscores."""
     config = config_of(**settings)
     run = Location.of(folder)
     shards = [documents[start : start + shard_docs] for start in range(0, len(documents), shard_docs)] or [[]]
     write_record(run, RunRecord(config_to_json(config), TOOLS, len(shards)))
     for number, shard in enumerate(shards):
-        write_shard(run, number, shard, shard_stats(shard, rejections if number == 0 else ()), column_types)
+        stats = shard_stats(shard, rejections if number == 0 else ())
+        stats.decoys = {"Calculator": decoys} if decoys and number == 0 else {}
+        write_shard(run, number, shard, stats, column_types, Annotation.candidate)
     return run, config
 
 
@@ -115,7 +118,9 @@ def annotated(folder, rows, **settings):
 
     run = Location.of(folder)
     write_record(run, RunRecord(config_to_json(config), [tool_record(*each) for each in tools.items()], 1))
-    write_shard(run, 0, list(zip(documents, asyncio.run(annotate()), strict=True)), stats)
+    write_shard(
+        run, 0, list(zip(documents, asyncio.run(annotate()), strict=True)), stats, None, kind_of(config).candidate
+    )
     return publish(run, config)
 
 

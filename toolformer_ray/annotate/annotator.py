@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from functools import partial
 
 from toolformer_ray.annotate.filtering import score
+from toolformer_ray.annotate.guards.decoys import Decoy
 from toolformer_ray.annotate.guards.odds import choose
 from toolformer_ray.annotate.guards.prose import Prose
 from toolformer_ray.annotate.judge import Judge, NoCallPass
@@ -11,14 +12,14 @@ from toolformer_ray.annotate.model import Model
 from toolformer_ray.annotate.prompts import Prompt
 from toolformer_ray.annotate.propose.proposers import Proposers, default_proposers
 from toolformer_ray.annotate.propose.sampling import FewShot
-from toolformer_ray.annotate.scan import Live, Scanner
+from toolformer_ray.annotate.scan import Live, Scanner, funnel_of
 from toolformer_ray.annotate.sequences import Tokenized
 from toolformer_ray.annotate.trial import Trial
 from toolformer_ray.config import Config
 from toolformer_ray.engines.base import Engine
 from toolformer_ray.errors import UserError
 from toolformer_ray.run.record import ShardStats
-from toolformer_ray.text.records import Document, ScoredCall
+from toolformer_ray.text.records import Document, WeighedCall
 from toolformer_ray.text.tokens import Encoder
 from toolformer_ray.toolbox.outcome import Executor
 from toolformer_ray.toolbox.toolspec import Tool
@@ -43,19 +44,23 @@ class Annotator:
 
     async def annotate(
         self, document: Document, stats: ShardStats, tools: Collection[str] | None = None
-    ) -> list[ScoredCall]:
+    ) -> list[WeighedCall]:
         """The candidates that got all three losses, in the text's order. Counts go to `stats`."""
         live = await self._scanner.scan(document, stats, tools)
         scored = await self._throttle.flat_map(partial(self._score_window, Prose(document.text), stats), live)
         return sorted(scored, key=lambda call: (call.offset, call.tool, call.input))
 
-    async def _score_window(self, prose: Prose, stats: ShardStats, live: Live) -> list[ScoredCall]:
+    async def _score_window(self, prose: Prose, stats: ShardStats, live: Live) -> list[WeighedCall]:
         (window, leads), model = live, self._model
         tokens = Tokenized(window, model.encoder, self._config.weights)
         no_call = NoCallPass(model, tokens, leads)
 
-        async def finish(name: str) -> list[ScoredCall]:
-            judge, lead, funnel = Judge(model, self._prompts[name], no_call), leads[name], stats.funnels[name]
+        async def finish(name: str) -> list[WeighedCall]:
+            judge, lead, funnel = (
+                Judge(model, self._prompts[name], no_call),
+                leads[name],
+                funnel_of(stats, window, name),
+            )
             trial = Trial(self._config, self._executor, judge.prompt.tool, tokens, prose, funnel, judge, lead.unwritten)
             trial.calls.left = lead.calls_left
             candidates = await choose(trial, judge, lead.candidates)
@@ -65,7 +70,11 @@ class Annotator:
                 candidates += await choose(trial, judge, await trial.admit(await proposer.propose(trial)))
             hopeful = await judge.hopeful([each.offset for each in candidates], funnel.dropped)
             candidates = [each for each in candidates if each.offset in hopeful]
-            return await score(model, trial.tool, tokens, candidates, no_call.losses, funnel)
+            scored = await score(model, trial.tool, tokens, candidates, no_call.losses, funnel)
+            if not isinstance(window.document, Decoy):
+                return scored
+            stats.decoys[name].calls += [(call.gain, call.odds) for call in scored]
+            return []
 
         return [call for calls in await together(map(finish, leads)) for call in calls]
 

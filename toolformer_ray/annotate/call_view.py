@@ -1,5 +1,6 @@
 """Annotated documents in the report: each call's verdict at every combination of thresholds, and calls in context."""
 
+import math
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -12,13 +13,13 @@ from toolformer_ray.run.publishing.combinations import Cells, Grid, Quota, Verdi
 from toolformer_ray.run.publishing.scored import WITHOUT_TEXT, ScoredRun
 from toolformer_ray.run.publishing.selection import Rank, Sample, Verdict, rank
 from toolformer_ray.run.publishing.view import call_json, row_json
-from toolformer_ray.text.records import ScoredCall
+from toolformer_ray.text.records import ScoredCall, WeighedCall
 
 EXAMPLES = 600  # shared between the tools, half of them kept and half near misses
 
 _BEFORE, _AFTER, _FIELD = 320, 120, 400  # characters
 # The verdicts that other thresholds may change. The report holds any other verdict fixed.
-_BY_THRESHOLDS = {None, Drop.BELOW_THRESHOLD, Drop.SAME_OFFSET, Drop.DOCUMENT_CAP, Drop.TOOL_CAP}
+_BY_THRESHOLDS = {None, Drop.BELOW_THRESHOLD, Drop.LIKELY_CHANCE, Drop.SAME_OFFSET, Drop.DOCUMENT_CAP, Drop.TOOL_CAP}
 
 
 class _Cap:
@@ -56,7 +57,8 @@ class CallView:
 
     def __init__(self, scored: ScoredRun, grid: Grid) -> None:
         """With caps, this takes a pass to find where each one cuts."""
-        self._grid, self._most = grid, scored.rules.max_document_calls
+        self._grid, self._most, self._rules = grid, scored.rules.max_document_calls, scored.rules
+        self._odds_needed = {name: self._floors(name) for name in scored.rules.chance}
         tools = [tool.name for tool in scored.record.tools]
         size = max(EXAMPLES // (2 * len(tools) or 1), 1)
         self._samples = {
@@ -73,6 +75,14 @@ class CallView:
         for cap in self._caps.values():
             cap.close()
 
+    def _floors(self, tool: str) -> list[tuple[float, Cells]]:
+        """Each of the odds that some threshold calls for, and where."""
+        floor = {stop: self._rules.estimate(tool, stop).odds for stop in self._grid.stops[tool]}
+        return [
+            (odds, self._grid.where(tool, {stop for stop in floor if floor[stop] == odds}))
+            for odds in set(floor.values())
+        ]
+
     def _before_caps(self, verdicts: Sequence[Verdict]) -> Iterator[Verdicts]:
         """`Annotation.judge`, for every combination at once."""
         grid = self._grid
@@ -82,13 +92,16 @@ class CallView:
             if drop not in _BY_THRESHOLDS:
                 yield {None: 0, drop: grid.all}
                 continue
-            passing, held = grid.passing(call), taken.get(call.offset, 0)
+            gains, held = grid.passing(call), taken.get(call.offset, 0)
+            odds = call.odds if isinstance(call, WeighedCall) and call.odds is not None else math.inf
+            passing = gains & ~sum(cells for needed, cells in self._odds_needed.get(call.tool, ()) if odds < needed)
             taken[call.offset] = held | passing
             beaten = passing & held
             placed = passing ^ beaten
             kept = quota.admit(placed) if quota else placed
             yield {
-                Drop.BELOW_THRESHOLD: grid.all ^ passing,
+                Drop.BELOW_THRESHOLD: grid.all ^ gains,
+                Drop.LIKELY_CHANCE: gains ^ passing,
                 Drop.SAME_OFFSET: beaten,
                 Drop.DOCUMENT_CAP: placed ^ kept,
                 None: kept,

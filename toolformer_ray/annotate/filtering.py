@@ -16,19 +16,20 @@ from toolformer_ray.annotate.model import Model
 from toolformer_ray.annotate.sequences import Tokenized
 from toolformer_ray.run.funnel import Drop, Funnel
 from toolformer_ray.text.calls import Call
-from toolformer_ray.text.records import ScoredCall
+from toolformer_ray.text.records import WeighedCall
 from toolformer_ray.toolbox.toolspec import Tool
 
 
 async def score(
     model: Model, tool: Tool, tokens: Tokenized, candidates: list[Candidate], none: Mapping[int, float], funnel: Funnel
-) -> list[ScoredCall]:
+) -> list[WeighedCall]:
     """The loss triples. One pass serves every position that proposes a call."""
     offsets: dict[Call, list[int]] = defaultdict(list)
+    odds = {(each.offset, each.input): each.odds for each in candidates}
     for candidate in candidates:
         offsets[Call(tool.name, candidate.input, candidate.result)].append(candidate.offset)
 
-    async def triples(call: Call, at: list[int]) -> list[ScoredCall]:
+    async def triples(call: Call, at: list[int]) -> list[WeighedCall]:
         prefix = model.encoder.sequence(str(call))
         if not model.fits(len(prefix) + len(tokens.ids)):
             funnel.dropped[Drop.TOO_LONG] += len(at)
@@ -42,9 +43,9 @@ async def score(
         empty = _finite(
             await losses(model, model.encoder.sequence(str(replace(call, result=""))), tokens, hopeful), funnel
         )
-        place = (tokens.window.start, tokens.window.end)
+        written, place = (call.tool, call.input, call.result or ""), (tokens.window.start, tokens.window.end)
         return [
-            ScoredCall(call.tool, call.input, call.result or "", offset, *place, none[offset], loss, result[offset])
+            WeighedCall(*written, offset, *place, none[offset], loss, result[offset], odds[offset, call.input])
             for offset, loss in empty.items()
         ]
 

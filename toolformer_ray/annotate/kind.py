@@ -1,4 +1,4 @@
-"""Annotation as a kind of job. Its rules are thresholds, then one call an offset, then caps."""
+"""Annotation as a kind of job. Its rules are thresholds, then odds, then one call an offset, then caps."""
 
 import heapq
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -6,16 +6,20 @@ from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+import pyarrow as pa
+
 from toolformer_ray.annotate.call_view import CallView
 from toolformer_ray.config import Config
 from toolformer_ray.run.funnel import Drop
 from toolformer_ray.run.kind import Kind, Scored, Work
 from toolformer_ray.run.manifest import Manifest, Row
+from toolformer_ray.run.publishing.chance import Chance
 from toolformer_ray.run.publishing.scored import WITHOUT_TEXT, ScoredRun
 from toolformer_ray.run.publishing.selection import Rank, Rules, Verdict, rank
-from toolformer_ray.run.reasons import advice, funnel_lines, opening_lines, printable
+from toolformer_ray.run.reasons import advice, funnel_lines, measured, opening_lines, printable
 from toolformer_ray.run.record import ShardStats
-from toolformer_ray.text.records import Document, ScoredCall
+from toolformer_ray.run.schema import CANDIDATE
+from toolformer_ray.text.records import Document, ScoredCall, WeighedCall
 
 if TYPE_CHECKING:
     from toolformer_ray.engines.base import Engine
@@ -29,6 +33,8 @@ ROWS_SEARCHED = 2000
 
 
 class Annotation(Kind):
+    call = WeighedCall
+    candidate = pa.struct([*CANDIDATE, ("odds", pa.float64())])
     unlisted = ("chains",)
     prompt = "Write a text. Call a tool wherever it helps you to get a fact or a number right."
 
@@ -46,7 +52,8 @@ class Annotation(Kind):
         return process
 
     def settled(self, scored: ScoredRun) -> Rules:
-        """A cap keeps a tool's highest gains."""
+        """The decoys say what odds a call needs. A cap then keeps a tool's highest gains."""
+        scored = replace(scored, rules=replace(scored.rules, chance=_chance(scored)))
         caps = scored.rules.caps
         best: dict[str, list[Rank]] = {name: [] for name in caps}
         for shard in scored.scan(WITHOUT_TEXT) if caps else ():
@@ -57,7 +64,7 @@ class Annotation(Kind):
                         push(heap, rank(id, call))
         return replace(scored.rules, cutoffs={name: heap[0] for name, heap in best.items() if len(heap) == caps[name]})
 
-    def judge(self, rules: Rules, id: str, calls: Sequence[ScoredCall], tools: Collection[str]) -> list[Verdict]:
+    def judge(self, rules: Rules, id: str, calls: Sequence[WeighedCall], tools: Collection[str]) -> list[Verdict]:
         """Best first."""
         verdicts: list[Verdict] = []
         taken: set[int] = set()
@@ -65,6 +72,8 @@ class Annotation(Kind):
             drop = None
             if not call.gain >= rules.thresholds[call.tool]:
                 drop = Drop.BELOW_THRESHOLD
+            elif call.odds is not None and call.odds < rules.estimate(call.tool).odds:
+                drop = Drop.LIKELY_CHANCE
             elif call.offset in taken:
                 drop = Drop.SAME_OFFSET
             else:
@@ -95,10 +104,22 @@ class Annotation(Kind):
                     passage = row["text"][max(0, call["start"] - 90) : call["end"] + 30]
                     examples[name].append(f"gain {call['gain']:.2f}: …{printable(passage)}…")
         for name, funnel in manifest["tools"].items():
-            yield "\n  ".join((f"\n{name}", *funnel_lines(funnel), *examples[name]))
+            yield "\n  ".join((f"\n{name}", *funnel_lines(funnel), *measured(funnel), *examples[name]))
             if not funnel["kept"]:
                 yield f"  Nothing kept: {advice(funnel)}."
         yield f"\nC* is in {folder}"
+
+
+def _chance(scored: ScoredRun) -> dict[str, Chance]:
+    found = {tool.name: Chance(scored.rules.max_chance_share) for tool in scored.record.tools}
+    tried = set()
+    for shard in scored.scan(WITHOUT_TEXT) if scored.record.method_version > 1 else ():
+        for call in (call for verdicts in shard.verdicts for call, _ in verdicts if isinstance(call, WeighedCall)):
+            found[call.tool].add_call(call.gain, call.odds, call.result)
+        for name in shard.stats.decoys.keys() & shard.stats.funnels.keys():
+            found[name].add_decoys(shard.stats.decoys[name])
+            tried.add(name)
+    return {name: found[name] for name in tried}
 
 
 def _best_first(call: ScoredCall) -> tuple[float, int, str, str, str]:

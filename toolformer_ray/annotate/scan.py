@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 
 from toolformer_ray.annotate.candidates import Candidate
+from toolformer_ray.annotate.guards.decoys import SHARE, Decoy, Redrawing, is_about_digits
 from toolformer_ray.annotate.guards.prose import Prose
-from toolformer_ray.annotate.propose.proposers import Proposers
+from toolformer_ray.annotate.propose.proposers import Proposers, takes_decoys
 from toolformer_ray.annotate.sequences import Tokenized
 from toolformer_ray.annotate.trial import Trial
 from toolformer_ray.config import Config
 from toolformer_ray.run.funnel import Funnel
-from toolformer_ray.run.record import ShardStats
+from toolformer_ray.run.record import Decoys, ShardStats
 from toolformer_ray.text.records import Document, Window
 from toolformer_ray.text.tokens import Encoder
 from toolformer_ray.text.windows import cut_windows
@@ -38,10 +39,11 @@ class Scanner:
     ) -> None:
         self.proposers = {tool.name: proposers(tool, config) for tool in tools}
         self._config, self._tools, self._encoder, self._executor = config, tools, encoder, executor
+        self._decoyed = {tool.name for tool in tools if takes_decoys(tool, self.proposers[tool.name])}
         self._throttle = Throttle(config.method.windows_in_flight)
 
     async def scan(self, document: Document, stats: ShardStats, tools: Collection[str] | None = None) -> list[Live]:
-        """The windows that need the model. Counts go to `stats`."""
+        """The windows that need the model, decoys among them. Counts go to `stats`."""
         able = []
         for tool in (tool for tool in self._tools if tools is None or tool.name in tools):
             funnel = stats.funnels.setdefault(tool.name, Funnel())
@@ -49,20 +51,34 @@ class Scanner:
                 funnel.documents += 1
                 able.append(tool)
         work = partial(self._scan_window, able, Prose(document.text), stats)
-        return await self._throttle.flat_map(work, self._windows(document, stats) if able else ())
+        decoyed = [tool.name for tool in able if tool.name in self._decoyed]
+        return await self._throttle.flat_map(work, self._windows(document, stats, decoyed) if able else ())
 
-    def _windows(self, document: Document, stats: ShardStats) -> Iterator[Window]:
-        for cut in cut_windows(document, self._encoder, self._config.method.window_tokens, self._config.context_tokens):
-            if isinstance(cut, Window):
-                yield cut
-            else:
+    def _windows(self, document: Document, stats: ShardStats, decoyed: list[str]) -> Iterator[Window]:
+        config, share = self._config, self._config.method.decoy_share
+        redrawing = Redrawing(document, config.seed, SHARE if share is None else share)
+        for cut in cut_windows(document, self._encoder, config.method.window_tokens, config.context_tokens):
+            if not isinstance(cut, Window):
                 stats.uncut_characters += cut
+                continue
+            yield cut
+            if decoyed and redrawing.applies(cut):
+                decoy = redrawing.of(cut)
+                for counts in (stats.decoys.setdefault(name, Decoys()) for name in decoyed):
+                    counts.windows += 1
+                    counts.sampled += bool(decoy)
+                if decoy:
+                    yield decoy
 
     async def _scan_window(self, tools: list[Tool], prose: Prose, stats: ShardStats, window: Window) -> list[Live]:
         config = self._config
         tokens = Tokenized(window, self._encoder, config.weights)
         tried = (tool for tool in tools if config.recipe != "paper" or not tool.heuristic or tool.heuristic(window))
-        trials = [Trial(config, self._executor, tool, tokens, prose, stats.funnels[tool.name]) for tool in tried]
+        if isinstance(window.document, Decoy):
+            tried = (tool for tool in tools if tool.name in self._decoyed)
+        trials = [
+            Trial(config, self._executor, tool, tokens, prose, funnel_of(stats, window, tool.name)) for tool in tried
+        ]
         found = zip(trials, await together(map(self._lead, trials)), strict=True)
         leads = {trial.tool.name: lead for trial, lead in found if lead}
         return [(window, leads)] if leads else []
@@ -73,6 +89,13 @@ class Scanner:
         proposals = [
             each for proposer in proposers if not proposer.needs_model for each in await proposer.propose(trial)
         ]
+        if isinstance(trial.window.document, Decoy):
+            proposals = [each for each in proposals if is_about_digits(trial.window, each)]
         candidates = await trial.admit(proposals)
         live = candidates or trial.unwritten or any(proposer.needs_model for proposer in proposers)
         return Lead(candidates, trial.unwritten, trial.calls.left) if live else None
+
+
+def funnel_of(stats: ShardStats, window: Window, tool: str) -> Funnel:
+    """What happens in a decoy counts in no funnel."""
+    return Funnel() if isinstance(window.document, Decoy) else stats.funnels[tool]

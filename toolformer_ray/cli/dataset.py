@@ -20,6 +20,7 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     option("--cap", action="append", metavar="[TOOL=]N", help="keep a tool's N highest gains; `none` lifts a cap")
     option("--keep-no-call", action=argparse.BooleanOptionalAction, help="keep documents that have no call")
     option("--max-document-calls", type=int, metavar="N", help="the most calls in one document")
+    option("--max-chance-share", type=float, metavar="SHARE", help="of a tool's calls that may be coincidences")
     option("--validation-share", type=float, metavar="SHARE", help="of the documents, from 0 to under 1")
     option("--file-mb", type=float, metavar="MB", help="of text in a data file")
 
@@ -72,7 +73,7 @@ def _refilter(arguments: argparse.Namespace) -> None:
         arguments.out,
         threshold=_by_tool("--threshold", arguments.threshold, float),
         cap=_by_tool("--cap", arguments.cap, lambda value: None if value == "none" else int(value)),
-        **_options(arguments, "keep_no_call", "max_document_calls", "validation_share", "file_mb"),
+        **_options(arguments, "keep_no_call", "max_document_calls", "max_chance_share", "validation_share", "file_mb"),
     )
     print_summary(Location.of(arguments.out))
 

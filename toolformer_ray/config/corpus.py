@@ -32,5 +32,6 @@ class CorpusConfig(Section):
 class OutputConfig(Section):
     keep_no_call: bool = False
     max_document_calls: Count = 256
+    max_chance_share: Share = 0.1  # of a tool's kept calls, as its decoys estimate it
     validation_share: Annotated[float, Ge(0), Lt(1)] | None = None  # 1% of a C* of 10,000 documents or more, else none
     file_mb: Positive = 256  # of text in a data file, before compression

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from annotated_types import Ge, Gt, Le
 
-from toolformer_ray.config.section import FREE, Count, Section
+from toolformer_ray.config.section import FREE, Count, Section, Share
 
 Recipe = Literal["guided", "paper"]
 Weights = Literal["words", "tokens"]
@@ -18,4 +18,5 @@ class MethodConfig(Section):
     weights: Weights | None = None  # words under `guided`, tokens under `paper`
     temperature: Annotated[float, Gt(0), Le(2)] = 1.0
     max_window_candidates: Count = 64  # for each tool, of those proposed from the text
+    decoy_share: Share | None = None  # of the windows with digits: 0.5 under `guided`
     windows_in_flight: Count = field(default=256, metadata=FREE)  # in each worker

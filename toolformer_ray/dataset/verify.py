@@ -19,6 +19,7 @@ from toolformer_ray.run.publishing.selection import Sample, Verdict, id_fraction
 from toolformer_ray.run.publishing.splits import row_fraction, split_of
 from toolformer_ray.run.publishing.tally import Tally
 from toolformer_ray.text.calls import Call, parse_call, source_text
+from toolformer_ray.text.spelling import OPENS_UNSPACED
 from toolformer_ray.util.storage import Location
 
 if TYPE_CHECKING:
@@ -156,7 +157,8 @@ def _row_problems(row: Row, split: str, manifest: Manifest, kind: Kind) -> Itera
             yield f"{where} has a start or result_start that does not fit"
         if offset <= previous:
             yield f"{where} is out of order, or shares its offset"
-        if not (0 <= call["window_start"] <= offset < call["window_end"] <= len(source) and source[offset] == kind.gap):
+        inside = 0 <= call["window_start"] <= offset < call["window_end"] <= len(source)
+        if not (inside and (source[offset] == kind.gap or OPENS_UNSPACED.match(source, offset))):
             yield f"{where} is not at a space inside its window"
         if not abs(gain - call["gain"]) <= 1e-6:
             yield f"{where} has a gain of {call['gain']:g}, and its losses give {gain:g}"
@@ -200,6 +202,9 @@ def _check_shards(
         result.fail(str(error))
         return
     counted = tally.to_json()
+    if manifest["format_version"] == 1:
+        for funnel in counted["tools"].values():
+            del funnel["windows_cut"], funnel["chance_share"]
     for name in ("documents", "source_bytes", "shards", "tools", *kind.totals(Counter())):
         if counted.get(name) != manifest.get(name):
             result.fail(f"manifest.json: `{name}` is not what the shards add up to")

@@ -30,6 +30,7 @@ class Drop(StrEnum):
     NOT_SOLVED = "not_solved"  # chains: the step's trace did not reach the right answer
     # Counted when C* is published:
     BELOW_THRESHOLD = "below_threshold"
+    LIKELY_CHANCE = "likely_chance"  # under the odds that the decoys call for
     ANSWER_DROPPED = "answer_dropped"  # chains: the trace's answer came from a step that does not stay
     SAME_OFFSET = "same_offset"
     DOCUMENT_CAP = "document_cap"
@@ -84,5 +85,6 @@ class Funnel:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
-        values: dict[str, Any] = {name: Counter(v) if isinstance(v, dict) else v for name, v in data.items()}
+        given = ((each.name, data[each.name]) for each in fields(cls) if each.name in data)
+        values: dict[str, Any] = {name: Counter(v) if isinstance(v, dict) else v for name, v in given}
         return cls(**values)

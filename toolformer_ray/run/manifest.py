@@ -13,7 +13,7 @@ from toolformer_ray.errors import UserError
 from toolformer_ray.run.shards import RECORD
 from toolformer_ray.util.storage import Location
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # it only adds to 1, which is read as it is
 MANIFEST = "manifest.json"
 REPORT = "report.html"
 SPLITS = ("train", "validation")
@@ -42,7 +42,9 @@ def read_manifest(run: Location) -> Manifest:
     version = manifest.get("format_version") if isinstance(manifest, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise UserError(f"{run} has format version {version}, and this release reads {FORMAT_VERSION}; upgrade it")
-    if version != FORMAT_VERSION or not all(isinstance(manifest.get(key), kind) for key, kind in _PARTS.items()):
+    if version not in (1, FORMAT_VERSION) or not all(
+        isinstance(manifest.get(key), kind) for key, kind in _PARTS.items()
+    ):
         raise UserError(f"{file} is not a run's manifest; give the --out folder of `toolformer annotate`")
     for entry in manifest["files"]:
         if not DATA_PATH.fullmatch(path := str(entry.get("path") if isinstance(entry, dict) else entry)):

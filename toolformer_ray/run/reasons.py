@@ -89,6 +89,11 @@ _CALLS: dict[str, Reason] = {
         _REFILTER,
     ),
     Drop.BELOW_THRESHOLD: Reason("gain below the threshold", "The result helps too little to be kept.", _REFILTER),
+    Drop.LIKELY_CHANCE: Reason(
+        "too much like the calls that chance gives",
+        "Text with its digits redrawn gave too many calls with odds as low as this one's.",
+        "`toolformer refilter --max-chance-share` can let more through",
+    ),
     Drop.SAME_OFFSET: Reason(
         "a better call has the same place",
         "A position takes one call: the one with the highest gain among those that reach their tool's threshold.",
@@ -134,8 +139,8 @@ def advice(counts: dict[str, Any]) -> str:
         return "no window passed the paper's heuristic for this tool; use more text, or --recipe guided"
     dropped = funnel.dropped if funnel.candidates else funnel.positions_dropped
     return _last_died(dropped) or (
-        "no position in the text called for this tool; use more text or, "
-        "if the model and not the tool's own rules chose the positions, lower its sampling_threshold"
+        "no position in the text called for this tool; use more text, or "
+        "see what `toolformer explain` finds in a sentence that should have a call"
     )
 
 
@@ -192,8 +197,16 @@ def drop_lines(dropped: Mapping[str, int], explain: Callable[[str], Reason] = re
 
 def funnel_lines(funnel: dict[str, Any]) -> Iterator[str]:
     yield "{windows:>11,} windows in {documents:,} documents".format(**funnel)
+    if cut := funnel.get("windows_cut"):
+        yield f"{cut:>11,} of them searched only as far as the budget of calls goes"
     yield "{positions:>11,} positions".format(**funnel)
     yield from drop_lines(funnel["positions_dropped"])
     yield "{candidates:>11,} candidates ({executed:,} calls executed)".format(**funnel)
     yield from drop_lines(funnel["dropped"])
     yield "{kept:>11,} kept".format(**funnel)
+
+
+def measured(funnel: dict[str, Any]) -> Iterator[str]:
+    """What a tool's decoys say of its kept calls."""
+    if (share := funnel.get("chance_share")) is not None:
+        yield f"About {share:.1%} of the kept calls are chance, going by the same text with its digits redrawn."

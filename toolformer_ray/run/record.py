@@ -40,6 +40,15 @@ class RunRecord:
 
 
 @dataclass
+class Decoys:
+    """What one tool made of a shard's decoys."""
+
+    windows: int = 0  # with digits
+    sampled: int = 0  # those of them that were also tried with other digits
+    calls: list[tuple[float, float | None]] = field(default_factory=list)  # the gain and the odds of each scored call
+
+
+@dataclass
 class ShardStats:
     """A shard's counts, kept in its Parquet footer."""
 
@@ -52,6 +61,7 @@ class ShardStats:
     cached_tokens: int = 0
     seconds: float = 0.0  # the shard's share of its worker's time
     finished_at: float = 0.0  # Unix time
+    decoys: dict[str, Decoys] = field(default_factory=dict)  # by `Tool.name`
     traces: Counter[str] = field(default_factory=Counter)  # chains: `sampled`, and each `TraceDrop`
 
 

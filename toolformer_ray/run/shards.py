@@ -16,7 +16,7 @@ from toolformer_ray.config.job_file import config_from_json
 from toolformer_ray.config.stored import stored_settings
 from toolformer_ray.errors import RunError, UserError, quote
 from toolformer_ray.run.funnel import Funnel
-from toolformer_ray.run.record import RunRecord, ShardStats
+from toolformer_ray.run.record import Decoys, RunRecord, ShardStats
 from toolformer_ray.run.schema import CANDIDATE, shard_schema
 from toolformer_ray.text.records import Document, Rejection, ScoredCall
 from toolformer_ray.util.redact import without_secrets
@@ -129,6 +129,7 @@ def _opened(run: Location, number: int) -> Iterator[pq.ParquetFile]:
 def _stats_to_json(stats: ShardStats) -> dict[str, Any]:
     return vars(stats) | {
         "funnels": {name: funnel.to_json() for name, funnel in stats.funnels.items()},
+        "decoys": {name: asdict(decoys) for name, decoys in stats.decoys.items()},
         "rejections": [without_secrets(asdict(rejection)) for rejection in stats.rejections],
     }
 
@@ -136,5 +137,6 @@ def _stats_to_json(stats: ShardStats) -> dict[str, Any]:
 def _stats_of(shard: pq.ParquetFile) -> ShardStats:
     data = json.loads(shard.metadata.metadata[_STATS])
     data["funnels"] = {name: Funnel.from_json(funnel) for name, funnel in data["funnels"].items()}
+    data["decoys"] = {name: Decoys(**decoys) for name, decoys in data.get("decoys", {}).items()}
     data["rejections"] = [Rejection(**rejection) for rejection in data["rejections"]]
     return ShardStats(**data | {"traces": Counter(data.get("traces"))})

@@ -103,6 +103,11 @@ class ScoredCall:
 
 
 @dataclass(frozen=True, slots=True)
+class WeighedCall(ScoredCall):
+    odds: float | None = None  # against chance, if it was found from the words after it
+
+
+@dataclass(frozen=True, slots=True)
 class ScoredStep(ScoredCall):
     """A step of a trace. Its losses are those of the trace's answer."""
 

@@ -75,3 +75,8 @@ def _named(name: str, tool: Tool, signature: Signature) -> Proposer:
     if name == "model":
         return FewShot()
     raise UserError(f"the proposer `{name}` cannot serve {tool.name}; remove it from the tool's `proposers`")
+
+
+def takes_decoys(tool: Tool, proposers: Sequence[Proposer]) -> bool:
+    """Where calls are worked out from the text's digits, and trying made-up ones costs little and does no harm."""
+    return tool.read_only and not tool.remote and all(isinstance(each, Own | FromValues) for each in proposers)

@@ -7,7 +7,7 @@ combinations there are.
 import math
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,7 @@ class Grid:
     """`stops` has each tool's thresholds, in rising order. The last tool's varies fastest."""
 
     def __init__(self, stops: Mapping[str, Sequence[float]]) -> None:
-        self._stops = stops
+        self.stops = stops
         self.shape = tuple(map(len, stops.values()))
         self.size = math.prod(self.shape)
         self.all: Cells = (1 << self.size) - 1
@@ -36,7 +36,12 @@ class Grid:
 
     def passing(self, call: ScoredCall) -> Cells:
         """Where the call's gain reaches its tool's threshold."""
-        return self._reached[call.tool][bisect_right(self._stops[call.tool], call.gain)]
+        return self._reached[call.tool][bisect_right(self.stops[call.tool], call.gain)]
+
+    def where(self, tool: str, stops: Collection[float]) -> Cells:
+        """Where the tool's threshold is one of these."""
+        reached = self._reached[tool]
+        return sum(reached[at + 1] ^ reached[at] for at, stop in enumerate(self.stops[tool]) if stop in stops)
 
     def ones(self, cells: Cells) -> NDArray[np.int64]:
         packed = np.frombuffer(cells.to_bytes(self.size // 8 + 1, "little"), np.uint8)

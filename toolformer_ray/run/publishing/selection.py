@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from toolformer_ray.config import Config, ToolConfig
 from toolformer_ray.run.funnel import Drop
+from toolformer_ray.run.publishing.chance import Chance, Estimate
 from toolformer_ray.run.record import RunRecord
 from toolformer_ray.text.records import ScoredCall
 
@@ -34,7 +35,14 @@ class Rules:
     thresholds: Mapping[str, float]
     caps: Mapping[str, int]
     max_document_calls: int
+    max_chance_share: float = 1.0
     cutoffs: Mapping[str, Rank] = field(default_factory=dict)  # the last call that each full cap lets in
+    chance: Mapping[str, Chance] = field(default_factory=dict)  # of the tools that were tried on decoys
+
+    def estimate(self, tool: str, threshold: float | None = None) -> Estimate:
+        if tool not in self.chance:
+            return Estimate()
+        return self.chance[tool].at(self.thresholds[tool] if threshold is None else threshold)
 
     @classmethod
     def of(cls, record: RunRecord, config: Config) -> Rules:
@@ -44,7 +52,7 @@ class Rules:
             thresholds[tool.name] = tool.settings["threshold"] if chosen.threshold is None else chosen.threshold
             if chosen.cap is not None:
                 caps[tool.name] = chosen.cap
-        return cls(thresholds, caps, config.output.max_document_calls)
+        return cls(thresholds, caps, config.output.max_document_calls, config.output.max_chance_share)
 
 
 def kept_calls(verdicts: Iterable[Verdict]) -> list[ScoredCall]:

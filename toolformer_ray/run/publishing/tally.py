@@ -63,6 +63,9 @@ class Tally:
             **{name: sums[name] for name in ("characters", "uncut_characters", "model_tokens", "cached_tokens")},
             "worker_seconds": round(self._seconds, 3),
             "shards": {"planned": self._scored.record.shards, "used": sums["shards"]},
-            "tools": {name: funnel.to_json() for name, funnel in self._funnels.items()},
+            "tools": {
+                name: funnel.to_json() | {"chance_share": self._scored.rules.estimate(name).share}
+                for name, funnel in self._funnels.items()
+            },
             "rejections": [asdict(rejection) for rejection in self._rejections],
         } | self._scored.kind.totals(self._own)
