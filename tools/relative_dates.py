@@ -65,7 +65,7 @@ def read_relatives(values: Values) -> Iterator[Relative]:
     phrases, counted = _expressions(values.language)
     for match in values.mentions(frozenset(phrases)):
         if meaning := phrases.get(match[0].casefold()):
-            yield Relative(*match.span(), *meaning)
+            yield Relative(match.start(), match.end(), *meaning)
     for number in values.numbers:
         for unit, sign, before, after in counted if number.value.denominator == 1 else ():
             if (end := after.match(values.text, number.end)) and before.match(values.text, number.start):
