@@ -12,6 +12,8 @@ from toolformer_ray.annotate.propose.proposers import left_to_model
 from toolformer_ray.config import Config
 from toolformer_ray.text.calls import Call, insert_calls, remove_spans
 from toolformer_ray.text.tokens import Encoder
+from toolformer_ray.toolbox.outcome import Request
+from toolformer_ray.toolbox.running import Declined, OpenTool
 from toolformer_tools.calculator import calculator
 
 ANY = Settings(threshold=-100, floor=-100, min_odds=-100)
@@ -79,6 +81,37 @@ def annotated(engine, tool, text):
 def test_a_signature_is_enough_to_find_a_tools_calls(engine, tool, marked):
     head, *rest = marked.split(" [")
     assert annotated(engine, tool, head + "".join(each.partition("]")[2] for each in rest)) == marked
+
+
+@pytest.mark.parametrize(("error", "refused", "failed"), [(KeyError, 3, 0), (ZeroDivisionError, 3, 0), (OSError, 0, 3)])
+def test_an_error_about_a_made_up_input_is_no_failure_of_the_tool(engine, error, refused, failed):
+    @tool(demonstrations=["Item QL-8 is in [Store(QL-8)] Lyon."], settings=ANY)
+    def store(sku: str) -> str:
+        """Says where an item is."""
+        if sku != "ZR-5":
+            raise error(sku)
+        return "Graz"
+
+    calls, funnels = annotate(Config(), [store], engine, "A-1, B-2, C-3 or ZR-5 is in Graz.")
+    assert (len(calls), funnels["Store"].refused, funnels["Store"].failed) == (1, refused, failed)
+    with OpenTool(store) as opened:
+        assert opened.run([Request("A-1")])[0].drop == "tool_failed"
+
+
+def test_guesses_that_a_service_declines_cost_few_probes_and_an_outage_still_shows():
+    calls, up = [], [True]
+
+    def answer(batch):
+        calls.extend(batch)
+        if batch[0]["team"] != "design" or not up:
+            raise Declined("unknown")
+        return ["Vienna"]
+
+    with OpenTool(replace(office, open=lambda: answer)) as opened:
+        guesses = [Request("design"), *(Request(f"team {number}", guessed=True) for number in range(40))]
+        assert {each.drop for each in opened.run(guesses)[1:]} == {"no_result"} and len(calls) == 43
+        up.clear()
+        assert opened.run(guesses[1:])[-1].drop == "tool_failed"
 
 
 def test_a_remote_tool_gets_one_call_for_ten_words_and_the_cut_is_counted(engine):

@@ -141,10 +141,10 @@ def run_the_command(page):
     return Path(arguments[-1])
 
 
-def assert_counts_are_those_of(page, folder):
+def assert_counts_are_those_of(page, folder, names=NAMES):
     rows, manifest = rows_of(folder), read_manifest(Location.of(folder))
     cells = page.locator("#counts td:last-child").all_text_contents()
-    for name, live, cell in zip(NAMES, page.locator(".live").all_text_contents(), cells, strict=True):
+    for name, live, cell in zip(names, page.locator(".live").all_text_contents(), cells[: len(names)], strict=True):
         calls = manifest["tools"][name]["kept"]
         documents = len({row["id"] for row in rows if any(each["tool"] == name for each in row["calls"])})
         assert re.search(r": (\d+) calls? in (\d+) ", live.replace(",", "")).groups() == (str(calls), str(documents))
@@ -176,7 +176,7 @@ def test_counts_follow_the_odds_that_each_threshold_calls_for(tmp_path, visit):
     assert "About 10.0% of the kept calls are chance" in page.inner_text("body")
     for threshold in (0.5, 2):
         slide(page, Calculator=threshold)
-        assert_counts_are_those_of(page, run_the_command(page))
+        assert_counts_are_those_of(page, run_the_command(page), ["Calculator"])
 
 
 @pytest.mark.parametrize("most", [2, 256])

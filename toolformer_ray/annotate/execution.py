@@ -31,28 +31,29 @@ class Calls:
     left: float = math.inf  # of the window's budget
     _made: dict[str, asyncio.Task[Outcome]] = field(default_factory=dict)
 
-    def outcome(self, input: str) -> asyncio.Task[Outcome] | None:
+    def outcome(self, input: str, *, guessed: bool = False) -> asyncio.Task[Outcome] | None:
         """None once the budget is spent."""
         if input not in self._made or not self.tool.read_only:
             if self.left < 1:
                 return None
             self.left -= 1
-            self._made[input] = asyncio.create_task(self._counted(input))
+            self._made[input] = asyncio.create_task(self._counted(input, guessed))
         return self._made[input]
 
-    async def _counted(self, input: str) -> Outcome:
-        outcome = await self._call(input)
+    async def _counted(self, input: str, guessed: bool) -> Outcome:
+        outcome = await self._call(input, guessed)
         self.funnel.executed += outcome.executed
         self.funnel.failed += outcome.drop == Miss.TOOL_FAILED
+        self.funnel.refused += guessed and outcome.drop == Miss.NO_RESULT and outcome.error is not None
         return outcome
 
-    async def _call(self, input: str) -> Outcome:
+    async def _call(self, input: str, guessed: bool) -> Outcome:
         """Never one that cites the document. That is checked here, as the document is too large to send along."""
         tool, document = self.tool, self.window.document
         fields = {name: document.get(name) for name in tool.fields}
         own: set[str] = set()
         for _ in range(MAX_SEARCHES if tool.retrieves and tool.read_only and not tool.remote else 1):
-            request = Request(input, (fields | {PASS_OVER: tuple(sorted(own))}) if own else fields)
+            request = Request(input, (fields | {PASS_OVER: tuple(sorted(own))}) if own else fields, guessed)
             outcome = await self.executor.execute(tool.name, request)
             if (cited := outcome.cited) is None:
                 return outcome

@@ -41,6 +41,13 @@ class Annotation(Kind):
     def claims(self, settings: Mapping[str, Any]) -> bool:
         return True
 
+    def warnings(self, config: Config, tools: Iterable[Tool]) -> Iterator[str]:
+        from toolformer_ray.annotate.propose.proposers import default_proposers, left_to_model
+
+        for tool in tools:
+            default_proposers(tool, config)
+            yield from filter(None, [left_to_model(tool, config)])
+
     def work(self, config: Config, tools: Sequence[Tool], encoder: Encoder, engine: Engine, executor: Executor) -> Work:
         from toolformer_ray.annotate.annotator import Annotator
 

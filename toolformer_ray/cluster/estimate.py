@@ -11,7 +11,7 @@ from typing import Any
 from scipy.special import stdtrit
 
 from toolformer_ray.cluster.annotation import Working
-from toolformer_ray.cluster.job import resolved, storage_errors
+from toolformer_ray.cluster.job import checked_tools, resolved, storage_errors
 from toolformer_ray.cluster.local import is_local
 from toolformer_ray.cluster.progress import Progress
 from toolformer_ray.cluster.session import job_session
@@ -23,8 +23,7 @@ from toolformer_ray.run.kind import Kind
 from toolformer_ray.run.ledger import Ledger
 from toolformer_ray.run.record import ShardStats
 from toolformer_ray.text.records import Document, Rejection
-from toolformer_ray.toolbox.hosting.specs import JobSpec, with_shipped_code
-from toolformer_ray.toolbox.loading import load_tools
+from toolformer_ray.toolbox.hosting.specs import JobSpec
 from toolformer_ray.util.storage import Location
 
 _GROUPS = 40  # the sample is dealt into so many, and their spread gives the intervals
@@ -66,7 +65,7 @@ def estimate(config: Config, kind: Kind, sample: float | None = None) -> dict[st
     with storage_errors(), tempfile.TemporaryDirectory() as folder:
         config = kind.prepare(with_location_variables(config), None)
         check_input(config)
-        tools = load_tools(with_shipped_code(config))
+        tools = checked_tools(config, kind)
         names = {key: tool.name for key, tool in tools.items()}
         scratch, trial = Location.of(folder), _for_sample(resolved(config))
         with job_session(trial, tools) as session:

@@ -47,7 +47,7 @@ def annotate(config: Config, kind: Kind) -> dict[str, Any]:
             )
         config = kind.prepare(config, read_record(run))
         inputs = check_input(config)
-        tools = load_tools(with_shipped_code(config))
+        tools = checked_tools(config, kind)
         config = resolved(as_recorded(config, read_record(run)))
         with locked(run):
             config = as_recorded(config, read_record(run))  # another driver may have begun the run meanwhile
@@ -85,6 +85,13 @@ def _complete(
         manifest = publish(run, config, kind)
     discard_staging(run)
     return manifest
+
+
+def checked_tools(config: Config, kind: Kind) -> dict[str, Tool]:
+    tools = load_tools(with_shipped_code(config))
+    for warning in kind.warnings(config, tools.values()):
+        log.warning("%s", warning)
+    return tools
 
 
 def resolved(config: Config) -> Config:

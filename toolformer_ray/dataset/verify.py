@@ -204,7 +204,7 @@ def _check_shards(
     counted = tally.to_json()
     if manifest["format_version"] == 1:
         for funnel in counted["tools"].values():
-            del funnel["windows_cut"], funnel["chance_share"]
+            del funnel["windows_cut"], funnel["refused"], funnel["chance_share"]
     for name in ("documents", "source_bytes", "shards", "tools", *kind.totals(Counter())):
         if counted.get(name) != manifest.get(name):
             result.fail(f"manifest.json: `{name}` is not what the shards add up to")

@@ -67,6 +67,7 @@ class Funnel:
     dropped: Counter[str] = field(default_factory=Counter)
     executed: int = 0  # distinct calls of a window; the result cache may answer some
     failed: int = 0  # those of them on which the tool failed
+    refused: int = 0  # those that a search made up, and that the tool answered with an error about its input
     scored: int = 0  # have all three losses, and are stored in the shard
     passed: int = 0  # offsets with a call that reaches the run's threshold
     kept: int = 0

@@ -50,6 +50,10 @@ class Kind(Protocol):
         """With what the user left open spelled out, as the `recorded` run did if there is one."""
         return config
 
+    def warnings(self, config: Config, tools: Iterable[Tool]) -> Iterable[str]:
+        """About tools that the job serves poorly. It refuses one that it cannot serve."""
+        return ()
+
     def work(self, config: Config, tools: Sequence[Tool], encoder: Encoder, engine: Engine, executor: Executor) -> Work:
         """What a worker does with each document."""
 

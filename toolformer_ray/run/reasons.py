@@ -137,6 +137,10 @@ def advice(counts: dict[str, Any]) -> str:
         return "no document has the fields that the tool reads; a date comes from the URL, or from --date-column"
     if not funnel.windows:
         return "no window passed the paper's heuristic for this tool; use more text, or --recipe guided"
+    if funnel.refused == funnel.executed > 0:
+        return (
+            f"the tool raised an error on all {funnel.refused:,} inputs that were tried; try one with `toolformer call`"
+        )
     dropped = funnel.dropped if funnel.candidates else funnel.positions_dropped
     return _last_died(dropped) or (
         "no position in the text called for this tool; use more text, or "

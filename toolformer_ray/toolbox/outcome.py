@@ -11,6 +11,7 @@ from toolformer_ray.toolbox.toolspec import Cited
 class Request:
     input: str
     fields: dict[str, Any] = field(default_factory=dict)  # those of the document that the tool reads
+    guessed: bool = False  # a search made it up, so it is most likely nothing that the tool knows
 
 
 class Miss(StrEnum):

@@ -29,6 +29,7 @@ class OpenTool:
         self.tool = tool
         self._answered: Arguments | None = None  # the latest call that had a result
         self._declined = 0  # since then
+        self._in_doubt = False
         try:
             self._function = tool.open()
         except ToolformerError:
@@ -46,7 +47,9 @@ class OpenTool:
                 outcomes[number] = Outcome(drop=Miss.INVALID_ARGUMENTS, error=quote(error))
         for start in range(0, len(valid), self.tool.batch_size):
             numbers, batch = zip(*valid[start : start + self.tool.batch_size], strict=True)
-            outcomes.update(zip(numbers, self._invoke(batch), strict=True))
+            outcomes.update(
+                zip(numbers, self._invoke(batch, all(requests[each].guessed for each in numbers)), strict=True)
+            )
         return [outcomes[number] for number in range(len(requests))]
 
     def check(self) -> None:
@@ -73,16 +76,18 @@ class OpenTool:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _invoke(self, batch: Sequence[Arguments]) -> list[Outcome]:
+    def _invoke(self, batch: Sequence[Arguments], guessed: bool) -> list[Outcome]:
         try:
             results = self._function(list(batch))
             if isinstance(results, str | bytes | Mapping | Set) or len(results) != len(batch):
                 raise TypeError(f"a batch of {len(batch)} calls must give a list of as many results")
         except Exception as error:
             if len(batch) > 1 and self.tool.read_only:  # find out which calls are to blame
-                return [self._invoke([arguments])[0] for arguments in batch]
+                return [self._invoke([arguments], guessed)[0] for arguments in batch]
             if isinstance(error, Declined):
-                return [self._judge(error)] * len(batch)
+                return [self._judge(error, guessed)] * len(batch)
+            if guessed and (isinstance(error, ArithmeticError | LookupError) or type(error) is ValueError):
+                return [Outcome(drop=Miss.NO_RESULT, error=quote(error, kind=True))] * len(batch)
             if isinstance(error, InvalidArguments):
                 return [Outcome(drop=Miss.INVALID_ARGUMENTS, error=quote(error))] * len(batch)
             return [Outcome(drop=Miss.TOOL_FAILED, error=quote(error, kind=True))] * len(batch)
@@ -92,10 +97,12 @@ class OpenTool:
                 self._answered, self._declined = arguments, 0
         return outcomes
 
-    def _judge(self, declined: Declined) -> Outcome:
+    def _judge(self, declined: Declined, guessed: bool) -> Outcome:
         """The input is to blame if the tool still answers a call that it should."""
         self._declined += 1
         said, proven = quote(declined), self._answered is not None or self.tool.known_answer is not None
+        if guessed and not (proven and (self._in_doubt or self._declined % _MOST_DECLINED == 0)):
+            return Outcome(drop=declined.drop, error=said)  # most guesses are declined, so few are worth a second call
         if not self.tool.read_only:
             works, doubt = self._declined <= _MOST_DECLINED, f"it has refused {self._declined} calls in a row"
         elif proven:
@@ -103,6 +110,7 @@ class OpenTool:
         else:
             works = declined.drop is Miss.INVALID_ARGUMENTS or self._answers_any(self._sure_calls())
             doubt = "it also refuses its demonstrations; if it does work, set mcp.known_input to an input that it knows"
+        self._in_doubt = not works
         if works:
             return Outcome(drop=declined.drop, error=said)
         return Outcome(drop=Miss.TOOL_FAILED, error=f"{said} ({doubt})")

@@ -42,7 +42,7 @@ class FromValues:
                 input = signature.input(filling.arguments)
                 if input in calls or not is_valid_input(input) or signature.schema.fault(filling.arguments):
                     continue
-                if call := trial.calls.outcome(input):
+                if call := trial.calls.outcome(input, guessed=True):
                     calls[input] = filling, call
                     continue
             trial.funnel.windows_cut += 1
