@@ -96,7 +96,9 @@ calculator = Tool(
         "The farm kept 58 ewes and twice as many lambs. That is [Calculator(58 * 2)] 116 lambs.",
     ),
     open=lambda: _calculate,
-    settings=Settings(sampling_threshold=0.0, positions=20, samples=10, threshold=0.5, max_call_tokens=24),
+    settings=Settings(
+        sampling_threshold=0.0, positions=20, samples=10, threshold=0.5, max_call_tokens=24, min_odds=-2.5
+    ),
     propose=_propose,
     writable=_writable,
     evidence=_evidence,

@@ -46,7 +46,7 @@ class Number:
     def roundness(self) -> float:
         """The log of how much likelier a writer is to give it, for the zeros that it ends in."""
         digits = self.text.replace(".", "")
-        return 1.2 * (len(digits) - len(digits.rstrip("0")))
+        return 1.1 * (len(digits) - len(digits.rstrip("0")))
 
     def is_rounded(self, result: Fraction) -> bool:
         """Whether it is `result`, rounded as far as it is written. A half may have gone either way."""
