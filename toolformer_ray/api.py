@@ -11,6 +11,7 @@ from toolformer_ray.config import Config
 from toolformer_ray.errors import UserError
 
 if TYPE_CHECKING:
+    from toolformer_ray.dataset.audit import audit
     from toolformer_ray.dataset.export import export
     from toolformer_ray.dataset.refilter import refilter
     from toolformer_ray.dataset.report import report
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "annotate",
+    "audit",
     "call",
     "chains",
     "estimate",
@@ -39,7 +41,7 @@ __all__ = [
     "verify",
 ]
 
-_PACKAGES = dict.fromkeys(("export", "refilter", "report", "verify"), "dataset") | {
+_PACKAGES = dict.fromkeys(("audit", "export", "refilter", "report", "verify"), "dataset") | {
     "call": "toolbox",
     "index": "toolbox",
     "status": "run",

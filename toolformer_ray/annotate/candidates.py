@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from toolformer_ray.run.funnel import Drop, Funnel
 from toolformer_ray.text.calls import is_valid_input
+from toolformer_ray.text.records import Document, Dropped, Proposal
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,27 +17,43 @@ class Candidate:
     odds: float | None = None
 
 
-def sift(
-    candidates: Iterable[Candidate], passes: Callable[[Candidate], bool], reason: Drop, funnel: Funnel
-) -> list[Candidate]:
-    kept = []
-    for candidate in candidates:
-        if passes(candidate):
-            kept.append(candidate)
-        else:
-            funnel.dropped[reason] += 1
-    return kept
+@dataclass(frozen=True)
+class Drops:
+    """Counts each of a tool's drops in its funnel, and names it to the document, for `explain` and `audit`."""
 
+    tool: str
+    document: Document
+    funnel: Funnel
 
-def distinct(written: Iterable[Candidate], funnel: Funnel) -> list[Candidate]:
-    """Where candidates enter the funnel: the well-formed ones, each once."""
-    found: dict[Candidate, None] = {}
-    for each in written:
-        funnel.candidates += 1
-        if not is_valid_input(each.input):
-            funnel.dropped[Drop.MALFORMED] += 1
-        elif each in found:
-            funnel.dropped[Drop.DUPLICATE] += 1
-        else:
-            found[each] = None
-    return list(found)
+    def add(self, reason: str, *candidates: Candidate, **losses: float) -> None:
+        self.funnel.dropped[reason] += len(candidates)
+        self.document.dropped.update(
+            Dropped(self.tool, reason, each.offset, None, each.input, each.result or None, each.odds, **losses)
+            for each in candidates
+        )
+
+    def position(self, reason: Drop, proposals: Iterable[Proposal]) -> None:
+        self.funnel.positions_dropped[reason] += 1
+        self.document.dropped.update(Dropped(self.tool, reason, each.offset, input=each.input) for each in proposals)
+
+    def sift(self, candidates: Iterable[Candidate], passes: Callable[[Candidate], bool], reason: Drop) -> list[Candidate]:
+        kept = []
+        for candidate in candidates:
+            if passes(candidate):
+                kept.append(candidate)
+            else:
+                self.add(reason, candidate)
+        return kept
+
+    def distinct(self, written: Iterable[Candidate]) -> list[Candidate]:
+        """Where candidates enter the funnel: the well-formed ones, each once."""
+        found: dict[Candidate, None] = {}
+        for each in written:
+            self.funnel.candidates += 1
+            if not is_valid_input(each.input):
+                self.add(Drop.MALFORMED, each)
+            elif each in found:
+                self.funnel.dropped[Drop.DUPLICATE] += 1  # its twin goes on, and has the fate of both
+            else:
+                found[each] = None
+        return list(found)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from toolformer_ray.annotate.candidates import Candidate, distinct, sift
+from toolformer_ray.annotate.candidates import Candidate, Drops
 from toolformer_ray.annotate.execution import Calls, budget
 from toolformer_ray.annotate.guards.look_ahead import can_be_written
 from toolformer_ray.annotate.guards.prose import Prose
@@ -30,6 +30,7 @@ class Trial:
     unwritten: list[int] = field(default_factory=list)  # placed offsets at which the model is to write inputs
 
     def __post_init__(self) -> None:
+        self.drops = Drops(self.tool.name, self.window.document, self.funnel)
         self.calls = Calls(self.executor, self.tool, self.window, self.funnel)
         if self.guided:
             self.calls.left = budget(self.tool, self.window)
@@ -44,19 +45,19 @@ class Trial:
 
     async def admit(self, proposals: Iterable[Proposal]) -> list[Candidate]:
         """Those that have a result, and pass the guards that read text."""
-        tool, funnel, window = self.tool, self.funnel, self.window
-        if not (candidates := distinct(self.place(proposals), funnel)):
+        tool, drops, window = self.tool, self.drops, self.window
+        if not (candidates := drops.distinct(self.place(proposals))):
             return []
         if self.guided or tool.paper_checks_look_ahead:
-            candidates = sift(
-                candidates, lambda c: can_be_written(tool, Site(window, c.offset), c.input), Drop.LOOK_AHEAD, funnel
+            candidates = drops.sift(
+                candidates, lambda c: can_be_written(tool, Site(window, c.offset), c.input), Drop.LOOK_AHEAD
             )
         candidates = await self._executed(candidates)
         if self.guided:
-            candidates = sift(
-                candidates, lambda c: tool.evidence(Site(window, c.offset), c.input, c.result), Drop.NO_EVIDENCE, funnel
+            candidates = drops.sift(
+                candidates, lambda c: tool.evidence(Site(window, c.offset), c.input, c.result), Drop.NO_EVIDENCE
             )
-            candidates = without_repeats(window, candidates, funnel)
+            candidates = without_repeats(window, candidates, drops)
         return candidates
 
     def place(self, proposals: Iterable[Proposal]) -> list[Candidate]:
@@ -69,11 +70,11 @@ class Trial:
         cap = self.config.method.max_window_candidates
         for offset, group in by_offset.items():
             if offset not in self.tokens.positions:
-                self.funnel.positions_dropped[Drop.NO_TOKEN] += 1
+                self.drops.position(Drop.NO_TOKEN, group)
             elif self.guided and not self.prose.allows(offset):
-                self.funnel.positions_dropped[Drop.NOT_PROSE] += 1
+                self.drops.position(Drop.NOT_PROSE, group)
             elif self.guided and len(placed) >= cap:
-                self.funnel.positions_dropped[Drop.WINDOW_CAP] += 1
+                self.drops.position(Drop.WINDOW_CAP, group)
             else:
                 placed += list(dict.fromkeys(group))[:cap]
         self.unwritten += [each.offset for each in placed if each.input is None]
@@ -81,8 +82,10 @@ class Trial:
 
     async def _executed(self, candidates: list[Candidate]) -> list[Candidate]:
         calls = {each: self.calls.outcome(each.input) for each in candidates}
-        candidates = sift(candidates, lambda each: calls[each] is not None, Drop.OVER_BUDGET, self.funnel)
+        candidates = self.drops.sift(candidates, lambda each: calls[each] is not None, Drop.OVER_BUDGET)
         outcomes = await asyncio.gather(*filter(None, calls.values()))
-        self.funnel.dropped.update(each.drop or Drop.NO_RESULT for each in outcomes if not each.result)
-        pairs = zip(candidates, outcomes, strict=True)
+        pairs = list(zip(candidates, outcomes, strict=True))
+        for candidate, outcome in pairs:
+            if not outcome.result:
+                self.drops.add(outcome.drop or Drop.NO_RESULT, candidate)
         return [replace(candidate, result=outcome.result) for candidate, outcome in pairs if outcome.result]

@@ -1,6 +1,7 @@
-"""The commands that read a finished run: refilter, verify, export and report."""
+"""The commands that read a finished run: refilter, verify, audit, export and report."""
 
 import argparse
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -30,6 +31,10 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     option("--engine", metavar="KIND", help="auto, vllm, torch, or module:factory; never taken from the run")
     option("--tensor-parallel-size", type=int, metavar="N", help="GPUs, for a model that needs several")
     option("--tolerance", type=float, metavar="T", help="for a loss (default: 0.01 in float32, else 0.25)")
+
+    option = command("audit", _audit, "compare a run's calls with known ones, and say which step lost each")
+    option("--known", required=True, metavar="FILE", help="records with an `id` and `gold`, a list of calls")
+    option("--json", action="store_true", help="print the figures, and every call that differs, as JSON")
 
     option = command("export", _export, "write C* in a trainer's format")
     option("--format", required=True, choices=("messages", "openai", "tokens", "jsonl"))
@@ -100,6 +105,13 @@ def _verify(arguments: argparse.Namespace) -> int:
         return 1
     print(f"OK: {result.calls:,} calls in {result.documents:,} documents")
     return 0
+
+
+def _audit(arguments: argparse.Namespace) -> None:
+    from toolformer_ray.dataset.audit import audit, audit_lines
+
+    found = audit(arguments.folder, arguments.known)
+    print(json.dumps(found, indent=2) if arguments.json else "\n".join(audit_lines(found)))
 
 
 def _export(arguments: argparse.Namespace) -> None:

@@ -1,13 +1,17 @@
 """Finding a value in a record by its column's name: any case, and dotted paths into nested values."""
 
+import ast
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from contextlib import suppress
+from functools import cache, lru_cache
 from typing import Any
 
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from toolformer_ray.config import CorpusConfig
 from toolformer_ray.errors import UserError
+from toolformer_ray.text.records import ListedCall
 
 ABSENT: Any = object()
 """Stands for a column that a record lacks, where None is a column that is there and empty."""
@@ -77,6 +81,34 @@ def paths_in(records: Iterable[Mapping[str, Any]]) -> list[str]:
         for key, value in record.items():
             paths |= dict.fromkeys([f"{key}.{inner}" for inner in value] if isinstance(value, dict) else [key])
     return list(paths)
+
+
+def listed_calls(value: Any) -> list[ListedCall]:
+    """A column's list of calls, which a CSV file holds as text. The `ValueError` says what is wrong with it."""
+    if isinstance(value, str | bytes):
+        value = _written_list(value.decode() if isinstance(value, bytes) else value) if value.strip() else None
+    if value is None or value != value:  # pandas writes a gap as NaN
+        return []
+    try:
+        return _calls_adapter().validate_python(value)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = f"a call's {fault['loc'][1]}" if len(fault["loc"]) > 1 else "the calls"
+        raise ValueError(f"cannot read {where} ({fault['msg']})") from None
+
+
+def _written_list(text: str) -> Any:
+    """JSON, or what pandas writes for a list."""
+    with suppress(ValueError):
+        return from_json(text)
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return ast.literal_eval(text.strip())
+    raise ValueError("the calls are not JSON")
+
+
+@cache
+def _calls_adapter() -> TypeAdapter[list[ListedCall]]:
+    return TypeAdapter(list[ListedCall], config=ConfigDict(coerce_numbers_to_str=True))
 
 
 @lru_cache(maxsize=1024)

@@ -30,7 +30,7 @@ class Row(NamedTuple):
 
 
 def read_rows(source: Source, corpus: CorpusConfig) -> Iterator[Row]:
-    records = _records(source, corpus)
+    records = read_records(source, corpus)
     head, text_column = _find_text(source, records, corpus)
     ids, urls, kept = columns.id_columns(corpus), columns.url_columns(corpus), columns.kept_columns(corpus).values()
 
@@ -39,7 +39,7 @@ def read_rows(source: Source, corpus: CorpusConfig) -> Iterator[Row]:
         text = text.decode() if isinstance(text, bytes) else text
         if reason := _text_fault(text):
             return Row(line, reason)
-        given, url = _label(columns.first_value(record, ids)), _label(columns.first_value(record, urls))
+        given, url = label(columns.first_value(record, ids)), label(columns.first_value(record, urls))
         values = tuple(columns.first_value(record, (path,)) for path in kept)
         # Encoding is what finds a surrogate, in any of the strings that go on to Parquet.
         "".join(each for each in (given, *values) if isinstance(each, str)).encode()
@@ -73,7 +73,7 @@ def check_columns(sources: Sequence[Source], corpus: CorpusConfig) -> None:
     missing = columns.named_columns(corpus)
     seen: list[str] = []
     for source in sources[:1] if corpus.limit else sources[:: -(-len(sources) // _SAMPLE_SOURCES)]:
-        records = _records(source, corpus)
+        records = read_records(source, corpus)
         for _, record in chain(_find_text(source, records, corpus)[0], islice(records, _SAMPLE_RECORDS)):
             if not missing:
                 break
@@ -84,7 +84,7 @@ def check_columns(sources: Sequence[Source], corpus: CorpusConfig) -> None:
         raise _no_column("the input", *missing[0], seen)
 
 
-def _records(source: Source, corpus: CorpusConfig) -> Records:
+def read_records(source: Source, corpus: CorpusConfig) -> Records:
     try:
         yield from source.records(corpus)
     except ToolformerError as error:
@@ -141,7 +141,7 @@ def _text_fault(text: Any) -> str | None:
     return rejections.EMPTY_TEXT if not text or text.isspace() else None
 
 
-def _label(value: Any) -> str | None:
+def label(value: Any) -> str | None:
     """An id or a URL as a string. pandas writes an integer column that has gaps as 7.0 and NaN."""
     if isinstance(value, float):
         value = int(value) if value.is_integer() else None if value != value else value

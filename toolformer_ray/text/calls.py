@@ -56,6 +56,11 @@ def is_valid_input(text: str) -> bool:
     return _INPUT.fullmatch(text) is not None
 
 
+def call_offset(text: str, offset: int) -> int:
+    """A word's first letter stands for the space before it, where a call goes."""
+    return offset - 1 if 0 < offset < len(text) and text[offset - 1] == " " and not text[offset].isspace() else offset
+
+
 def safe_result(text: str) -> str:
     """One bounded line that can neither close a call nor open one."""
     line = _UNPRINTABLE.sub(" ", text.lstrip()[: MAX_RESULT_CHARS * 8]).strip()

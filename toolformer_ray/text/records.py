@@ -9,12 +9,38 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, slots=True)
+class ListedCall:
+    """A call as a user's file lists it. `tool` is a name or a key."""
+
+    offset: int
+    input: str
+    tool: str | None = None
+    result: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Dropped:
+    """A candidate that was not scored in full. With no `input` it is a position or, with an `end`, a stretch of them."""
+
+    tool: str
+    reason: str
+    offset: int
+    end: int | None = None
+    input: str | None = None
+    result: str | None = None
+    odds: float | None = None
+    loss_none: float | None = None
+    loss_result: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Document:
     id: str
     text: str
     url: str | None = None
     date: str | None = None  # YYYY-MM-DD
     columns: Mapping[str, Any] = field(default_factory=dict)  # passed through to C*
+    dropped: set[Dropped] = field(default_factory=set, init=False, repr=False, compare=False)  # filled as it is tried
 
     def get(self, name: str) -> Any:
         """A field that a tool reads, or None where the document lacks it."""

@@ -38,7 +38,7 @@ async def _odds(judge: Judge, tokens: Tokenized, candidate: Candidate) -> float:
 async def choose(trial: Trial, judge: Judge, candidates: list[Candidate]) -> list[Candidate]:
     if not trial.guided:
         return candidates
-    dropped, rivals = trial.funnel.dropped, defaultdict(list)
+    drops, rivals = trial.drops, defaultdict(list)
     for candidate in candidates:  # all that were worked backwards from one word explain the same thing
         rivals[candidate.offset, None if candidate.chance else candidate.result].append(candidate)
 
@@ -48,13 +48,14 @@ async def choose(trial: Trial, judge: Judge, candidates: list[Candidate]) -> lis
         odds = await asyncio.gather(*(_odds(judge, trial.tokens, each) for each in group))
         best = max(odds)
         if any(map(math.isnan, odds)) or best == -math.inf:
-            dropped[Drop.TOO_LONG if best == -math.inf else Drop.NON_FINITE] += len(group)
+            drops.add(Drop.TOO_LONG if best == -math.inf else Drop.NON_FINITE, *group)
             return None
-        dropped[Drop.LESS_LIKELY] += len(group) - 1
-        chosen = group[odds.index(best)]
+        rated = [replace(each, odds=its) if each.chance else each for each, its in zip(group, odds, strict=True)]
+        chosen = rated.pop(odds.index(best))
+        drops.add(Drop.LESS_LIKELY, *rated)
         if chosen.chance and best < trial.tool.settings.min_odds:
-            dropped[Drop.COINCIDENCE] += 1
+            drops.add(Drop.COINCIDENCE, chosen)
             return None
-        return replace(chosen, odds=best) if chosen.chance else chosen
+        return chosen
 
     return [chosen for chosen in await asyncio.gather(*map(best_of, rivals.values())) if chosen]
