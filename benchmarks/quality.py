@@ -2,7 +2,7 @@
 
     python -m benchmarks.quality CORPUS --out DIR [--skip N] [--limit N] [--gold] [--redraw] [annotate's flags]
 
-With --gold, each record's `gold` lists its known calculator calls (`offset`, `input`). The job never sees them.
+With --gold, each record's `gold` lists its known calls, as for `toolformer audit`. The job never sees them.
 DIR gets the figures, and the kept calls for an audit.
 """
 
@@ -11,18 +11,25 @@ import asyncio
 import json
 import random
 import re
+import tempfile
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import Found, open_bench, read_documents, write_audit
+from benchmarks.harness import open_bench, read_documents, write_audit
+from toolformer_ray.annotate.kind import Annotation
 from toolformer_ray.cli.options import add_job_options, job_config
 from toolformer_ray.config import Config
+from toolformer_ray.config.job_file import config_to_json
+from toolformer_ray.dataset.audit import audit
+from toolformer_ray.run.publishing.publish import publish
+from toolformer_ray.run.publishing.scored import ScoredRun
+from toolformer_ray.run.publishing.selection import kept_calls
+from toolformer_ray.run.record import RunRecord, tool_record
+from toolformer_ray.run.shards import write_record, write_shard
 from toolformer_ray.text.records import Document
-
-
-def operands(expression: str) -> list[float]:
-    return sorted(map(float, re.findall(r"\d*\.?\d+", expression)))
+from toolformer_ray.util.storage import Location
 
 
 def redrawn(document: Document) -> Document:
@@ -36,20 +43,31 @@ def redrawn(document: Document) -> Document:
     return replace(document, text=re.sub("[0-9]+", draw, document.text))
 
 
-def against_gold(documents: list[Document], kept: list[Found]) -> dict[str, Any]:
-    gold = {(each.id, call["offset"]): operands(call["input"]) for each in documents for call in each.columns["gold"]}
-    right = sum(gold.get((document.id, call.offset)) == operands(call.input) for document, call in kept)
-    return {"gold": len(gold), "matched": right, "precision": right / max(1, len(kept)), "recall": right / len(gold)}
-
-
-async def measure(
-    config: Config, documents: list[Document], out: Path, name: str
-) -> tuple[list[Found], dict[str, Any]]:
+async def measure(config: Config, documents: list[Document], out: Path, name: str, gold: bool) -> dict[str, Any]:
+    """Annotates in this process, and then publishes and audits as the commands do."""
     async with open_bench(config) as bench:
-        kept = bench.kept(await bench.annotate([replace(each, columns={}) for each in documents]))
-        funnels = {tool: funnel.to_json() for tool, funnel in bench.stats.funnels.items()}
+        scored = defaultdict(list)
+        for document, call in await bench.annotate(documents):
+            scored[document.id].append(call)
+        figures = bench.cost()
+    kind, by_id = Annotation(), {each.id: each for each in documents}
+    bench.stats.documents = len(documents)
+    with tempfile.TemporaryDirectory() as folder:
+        run, tools = Location.of(folder), list(map(tool_record, config.tools, bench.tools, strict=True))
+        write_record(run, RunRecord(config_to_json(config), tools, 1))
+        write_shard(run, 0, [(each, scored[each.id]) for each in documents], bench.stats, None, kind.candidate)
+        figures["funnels"] = publish(run, config, kind)["tools"]
+        (shard,) = ScoredRun.open(run, config, kind).scan()
+        kept = [
+            (by_id[id], call) for id, its in zip(shard.ids, shard.verdicts, strict=True) for call in kept_calls(its)
+        ]
         write_audit(out / f"{name}.jsonl", kept)
-        return kept, bench.cost() | {"kept": len(kept), "funnels": funnels}
+        if gold:
+            (known,) = config.input
+            found = audit(folder, known)
+            (out / "audit.json").write_text(json.dumps(found, indent=1))
+            figures["audit"] = {key: value for key, value in found.items() if not key.endswith("_calls")}
+    return figures | {"kept": len(kept)}
 
 
 def main() -> None:
@@ -60,8 +78,6 @@ def main() -> None:
     parser.add_argument("--redraw", action="store_true")
     arguments = parser.parse_args()
     config = job_config(arguments)
-    if arguments.gold:
-        config = replace(config, corpus=replace(config.corpus, keep_columns=("gold",)))
     documents = read_documents(config)
     if arguments.skip:
         skipped = {
@@ -70,11 +86,10 @@ def main() -> None:
         documents = [each for each in documents if each.id not in skipped]
 
     out = Path(config.out or "runs/bench")
-    kept, real = asyncio.run(measure(config, documents, out, "real"))
-    report = {"documents": len(documents), "real": real | (against_gold(documents, kept) if arguments.gold else {})}
+    report = {"documents": len(documents), "real": asyncio.run(measure(config, documents, out, "real", arguments.gold))}
     print(json.dumps(report, indent=1), flush=True)
     if arguments.redraw:
-        report["redrawn"] = asyncio.run(measure(config, list(map(redrawn, documents)), out, "redrawn"))[1]
+        report["redrawn"] = asyncio.run(measure(config, list(map(redrawn, documents)), out, "redrawn", False))
         print(json.dumps({"redrawn": report["redrawn"]}, indent=1))
     (out / "figures.json").write_text(json.dumps(report, indent=1))
 

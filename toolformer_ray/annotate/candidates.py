@@ -36,7 +36,9 @@ class Drops:
         self.funnel.positions_dropped[reason] += 1
         self.document.dropped.update(Dropped(self.tool, reason, each.offset, input=each.input) for each in proposals)
 
-    def sift(self, candidates: Iterable[Candidate], passes: Callable[[Candidate], bool], reason: Drop) -> list[Candidate]:
+    def sift(
+        self, candidates: Iterable[Candidate], passes: Callable[[Candidate], bool], reason: Drop
+    ) -> list[Candidate]:
         kept = []
         for candidate in candidates:
             if passes(candidate):

@@ -7,10 +7,10 @@ A shard stores all three. The cut at tau_f is made when it is published (`run/pu
 import asyncio
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from toolformer_ray.annotate.candidates import Candidate
+from toolformer_ray.annotate.candidates import Candidate, Drops
 from toolformer_ray.annotate.losses import losses
 from toolformer_ray.annotate.model import Model
 from toolformer_ray.annotate.sequences import Tokenized
@@ -24,38 +24,41 @@ async def score(
     model: Model, tool: Tool, tokens: Tokenized, candidates: list[Candidate], none: Mapping[int, float], funnel: Funnel
 ) -> list[WeighedCall]:
     """The loss triples. One pass serves every position that proposes a call."""
-    offsets: dict[Call, list[int]] = defaultdict(list)
-    odds = {(each.offset, each.input): each.odds for each in candidates}
+    drops = Drops(tool.name, tokens.window.document, funnel)
+    proposed: dict[Call, dict[int, Candidate]] = defaultdict(dict)
     for candidate in candidates:
-        offsets[Call(tool.name, candidate.input, candidate.result)].append(candidate.offset)
+        at = proposed[Call(tool.name, candidate.input, candidate.result)]
+        if candidate.offset in at:  # two proposers found it, one before the model's turn and one in it
+            funnel.dropped[Drop.DUPLICATE] += 1
+        at.setdefault(candidate.offset, candidate)
 
-    async def triples(call: Call, at: list[int]) -> list[WeighedCall]:
+    async def triples(call: Call, at: dict[int, Candidate]) -> list[WeighedCall]:
+        async def finite(prefix: list[int], offsets: Collection[int]) -> dict[int, float]:
+            found = await losses(model, prefix, tokens, offsets)
+            drops.add(Drop.NON_FINITE, *(at[offset] for offset, loss in found.items() if not math.isfinite(loss)))
+            return {offset: loss for offset, loss in found.items() if math.isfinite(loss)}
+
         prefix = model.encoder.sequence(str(call))
         if not model.fits(len(prefix) + len(tokens.ids)):
-            funnel.dropped[Drop.TOO_LONG] += len(at)
+            drops.add(Drop.TOO_LONG, *at.values())
             return []
-        result = _finite(await losses(model, prefix, tokens, at), funnel)
-        # The gain is at most loss_none - loss_result, so under the floor the third pass cannot matter.
-        hopeful = [offset for offset, loss in result.items() if none[offset] - loss >= tool.settings.lowest_gain]
-        funnel.dropped[Drop.NO_GAIN] += len(result) - len(hopeful)
+        result, hopeful = await finite(prefix, at), []
+        for offset, loss in result.items():
+            # The gain is at most loss_none - loss_result, so under the floor the third pass cannot matter.
+            if none[offset] - loss >= tool.settings.lowest_gain:
+                hopeful.append(offset)
+            else:
+                drops.add(Drop.NO_GAIN, at[offset], loss_none=none[offset], loss_result=loss)
         if not hopeful:
             return []
-        empty = _finite(
-            await losses(model, model.encoder.sequence(str(replace(call, result=""))), tokens, hopeful), funnel
-        )
+        empty = await finite(model.encoder.sequence(str(replace(call, result=""))), hopeful)
         written, place = (call.tool, call.input, call.result or ""), (tokens.window.start, tokens.window.end)
         return [
-            WeighedCall(*written, offset, *place, none[offset], loss, result[offset], odds[offset, call.input])
+            WeighedCall(*written, offset, *place, none[offset], loss, result[offset], at[offset].odds)
             for offset, loss in empty.items()
         ]
 
-    scored = [call for calls in await asyncio.gather(*(triples(*each) for each in offsets.items())) for call in calls]
+    scored = [call for calls in await asyncio.gather(*(triples(*each) for each in proposed.items())) for call in calls]
     funnel.scored += len(scored)
     funnel.passed += len({call.offset for call in scored if call.gain >= tool.settings.threshold})
     return scored
-
-
-def _finite(found: Mapping[int, float], funnel: Funnel) -> dict[int, float]:
-    values = {offset: loss for offset, loss in found.items() if math.isfinite(loss)}
-    funnel.dropped[Drop.NON_FINITE] += len(found) - len(values)
-    return values

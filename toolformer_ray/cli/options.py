@@ -25,6 +25,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "url_column": {"metavar": "PATH", "help": "where it holds its URL"},
     "date_column": {"metavar": "PATH", "help": "where it holds the day it was written (default: read from the URL)"},
     "keep_columns": {"metavar": "A,B", "type": lambda text: text.split(","), "help": "columns to pass through to C*"},
+    "calls_column": {"metavar": "PATH", "help": "where it holds calls to filter: a list of {offset, input, tool}"},
 }
 
 

@@ -18,6 +18,7 @@ class CorpusConfig(Section):
     date_column: str | None = None  # without it, a document's date comes from its URL alone
     date_format: str | None = None  # strptime's, for `date_column`
     keep_columns: tuple[str, ...] = ()
+    calls_column: str | None = None  # calls to filter, in place of those that the job would find
     format: Format | None = None  # without it, each file's name tells
     text_unit: Literal["file", "paragraph", "line"] = "file"  # what a document is in a text file
     quotes: bool = True  # False for a CSV or TSV file in which `"` is an ordinary character

@@ -30,6 +30,7 @@ SHORT_NAMES = {
     "url_column": "corpus.url_column",
     "date_column": "corpus.date_column",
     "keep_columns": "corpus.keep_columns",
+    "calls_column": "corpus.calls_column",
     "top_k": "decoding.top_k",
     "max_calls": "decoding.max_calls",
     "max_tokens": "decoding.max_tokens",

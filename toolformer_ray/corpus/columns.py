@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
+from operator import attrgetter
 from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -11,6 +12,7 @@ from pydantic_core import from_json
 
 from toolformer_ray.config import CorpusConfig
 from toolformer_ray.errors import UserError
+from toolformer_ray.text.calls import call_offset
 from toolformer_ray.text.records import ListedCall
 
 ABSENT: Any = object()
@@ -31,7 +33,8 @@ def url_columns(corpus: CorpusConfig) -> tuple[str, ...]:
 
 def named_columns(corpus: CorpusConfig) -> list[tuple[str, str]]:
     """The setting and the column, for each column that the user named besides the text."""
-    named = [(setting, getattr(corpus, setting)) for setting in ("id_column", "url_column", "date_column")]
+    settings = ("id_column", "url_column", "date_column", "calls_column")
+    named = [(setting, getattr(corpus, setting)) for setting in settings]
     return [each for each in named if each[1]] + [("keep_columns", path) for path in corpus.keep_columns]
 
 
@@ -95,6 +98,12 @@ def listed_calls(value: Any) -> list[ListedCall]:
         fault = error.errors()[0]
         where = f"a call's {fault['loc'][1]}" if len(fault["loc"]) > 1 else "the calls"
         raise ValueError(f"cannot read {where} ({fault['msg']})") from None
+
+
+def given_calls(text: str, value: Any) -> tuple[ListedCall, ...]:
+    """As a document holds them: in the text's order, and with no result, since the job runs each call itself."""
+    calls = (ListedCall(call_offset(text, each.offset), each.input.strip(), each.tool) for each in listed_calls(value))
+    return tuple(sorted(calls, key=attrgetter("offset")))
 
 
 def _written_list(text: str) -> Any:

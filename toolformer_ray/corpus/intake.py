@@ -26,7 +26,7 @@ _BATCH_CHARACTERS = 4_000_000
 _LOG_SECONDS = 30
 _SCHEMA = pa.schema(
     [
-        *((name, pa.string()) for name in ("file", "reason", "id", "text", "url", "date")),
+        *((name, pa.string()) for name in ("file", "reason", "id", "text", "url", "date", "given")),
         *((name, pa.int64()) for name in ("line", "characters")),
     ]
 )
@@ -78,7 +78,7 @@ class Scan:
             for row in islice(read_rows(source, self.corpus), limit and limit - self.records):
                 self.records += 1
                 digest.update(repr((row.reason, row.id, row.url, row.date, row.kept, len(row.text))).encode())
-                digest.update(row.text.encode())
+                digest.update((row.text + (row.given or "")).encode())
                 if row.reason:
                     self.rejections.add(Rejection(name, row.line, row.reason))
                 yield name, row

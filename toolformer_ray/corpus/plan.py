@@ -25,7 +25,7 @@ from toolformer_ray.corpus.rows import check_columns
 from toolformer_ray.corpus.sources import File, Source, find_sources
 from toolformer_ray.corpus.staging import PLAN, STAGING, read_group, stage
 from toolformer_ray.errors import RunError, UserError
-from toolformer_ray.text.records import Document, Rejection
+from toolformer_ray.text.records import Document, ListedCall, Rejection
 from toolformer_ray.util.storage import Location
 
 log = logging.getLogger(__name__)
@@ -79,7 +79,8 @@ def read_shard(run: Location, shard: Shard, corpus: CorpusConfig) -> tuple[list[
             rejections.append(Rejection(row["file"], row["line"], row["reason"]))
         else:
             columns = {name: row[f"kept/{name}"] for name in kept}
-            documents.append(Document(row["id"], row["text"], row["url"], row["date"], columns))
+            given = tuple(ListedCall(**each) for each in json.loads(row.get("given") or "[]"))
+            documents.append(Document(row["id"], row["text"], row["url"], row["date"], columns, given))
     return documents, rejections
 
 

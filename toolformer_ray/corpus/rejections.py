@@ -23,6 +23,7 @@ CHAT = "a chat, not a text"
 TOO_LONG = "over 5 million characters"
 BAD_DATE = "unreadable date"
 
+CALLS_REMEDY = 'write a list such as [{"offset": 12, "input": "2 + 3", "tool": "calculator"}]'
 CHAT_REMEDY = (
     "write each chat, or each reply, as one string in a column `text`; "
     "for questions with answers, write the columns `question` and `answer` and use `toolformer chains`"

@@ -1,6 +1,8 @@
 """From a source's records, whatever their columns are called, to clean rows and rejections."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -27,6 +29,7 @@ class Row(NamedTuple):
     url: str | None = None
     date: str | None = None
     kept: tuple[Any, ...] = ()
+    given: str | None = None  # its calls, as JSON
 
 
 def read_rows(source: Source, corpus: CorpusConfig) -> Iterator[Row]:
@@ -55,7 +58,12 @@ def read_rows(source: Source, corpus: CorpusConfig) -> Iterator[Row]:
         except ValueError:
             return Row(line, rejections.BAD_DATE)
         date = date or (date_in_url(url) if url else None)
-        return Row(line, None, given or xxhash.xxh3_64_hexdigest(content), text, url, date, values)
+        try:
+            listed = columns.first_value(record, (corpus.calls_column,)) if corpus.calls_column else None
+            calls = None if listed is None else json.dumps(list(map(asdict, columns.given_calls(text, listed))))
+        except ValueError as error:
+            return Row(line, f"{error}; {rejections.CALLS_REMEDY}")
+        return Row(line, None, given or xxhash.xxh3_64_hexdigest(content), text, url, date, values, calls)
 
     for line, record in chain(head, records):
         try:

@@ -90,9 +90,9 @@ class Comparison:
                 listed = ListedCall(each.offset, each.input, each.tool)
                 places.setdefault(call_offset(text, each.offset), []).append((listed, each.reason))
 
-        for known in dict.fromkeys(replace(each, offset=call_offset(text, each.offset)) for each in gold):
+        for known in (replace(each, offset=call_offset(text, each.offset)) for each in gold):
             self._known += 1
-            offset, tools = known.offset, tried & self._named(known.tool)
+            offset, tools = known.offset, tried & {it.name for it in self._tools if known.may_be_of(it.name, it.key)}
             here = [each for each in places.get(offset, ()) if each[0].tool in tools]
             start = max(0, offset - _REACH)
             site = Site(Window(document, start, min(len(text), offset + _REACH), start), offset)
@@ -132,10 +132,6 @@ class Comparison:
             "missed_calls": self._missed,
             "unmatched_calls": self._unmatched,
         }
-
-    def _named(self, name: str | None) -> set[str]:
-        """A known call that names no tool may be any tool's."""
-        return {each.name for each in self._tools if not name or name.lower() in (each.name.lower(), each.key.lower())}
 
 
 def _lost_place(unnamed: Iterable[Dropped], tools: set[str], offset: int, proposed: bool) -> str:

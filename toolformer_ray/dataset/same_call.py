@@ -72,12 +72,12 @@ def _covered(ours: list[tuple[set[Fraction], bool]], theirs: list[tuple[set[Frac
     return any(found for found, _ in shared) and all(found for found, is_stated in shared if is_stated)
 
 
-def _same_result(site: Site, one: str | None, other: str | None) -> bool:
+def _same_result(site: Site, one: Any, other: Any) -> bool:
     """One is the other rounded, or the text goes on with both, as "29%" does with 0.29 and 28.57."""
     if one is None or other is None or one == other:
         return True
-    first, second = (next(read_numbers(each), None) for each in (one, other))
+    first, second = (next(read_numbers(str(each)), None) for each in (one, other))
     if first and second and (first.is_rounded(second.written) or second.is_rounded(first.written)):
         return True
     place = site.offset - site.window.start
-    return all(any(each.place == place for each in supplied(site.window.values, "", it)) for it in (one, other))
+    return all(any(each.place == place for each in supplied(site.window.values, "", str(it))) for it in (one, other))

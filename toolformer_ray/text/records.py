@@ -15,12 +15,16 @@ class ListedCall:
     offset: int
     input: str
     tool: str | None = None
-    result: str | None = None
+    result: Any = None
+
+    def may_be_of(self, *names: str) -> bool:
+        """Of the tool with this name and key. A call that names none may be any tool's."""
+        return not self.tool or self.tool.strip().casefold() in map(str.casefold, names)
 
 
 @dataclass(frozen=True, slots=True)
 class Dropped:
-    """A candidate that was not scored in full. With no `input` it is a position or, with an `end`, a stretch of them."""
+    """A candidate that was not scored in full. With no `input` it is a position or, with an `end`, several."""
 
     tool: str
     reason: str
@@ -40,6 +44,7 @@ class Document:
     url: str | None = None
     date: str | None = None  # YYYY-MM-DD
     columns: Mapping[str, Any] = field(default_factory=dict)  # passed through to C*
+    given: tuple[ListedCall, ...] = ()  # from `corpus.calls_column`
     dropped: set[Dropped] = field(default_factory=set, init=False, repr=False, compare=False)  # filled as it is tried
 
     def get(self, name: str) -> Any:
