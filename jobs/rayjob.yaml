@@ -19,7 +19,7 @@ spec:
         spec:
           containers:
             - name: head
-              image: &image YOUR-REGISTRY/toolformer-ray:0.3.0
+              image: &image YOUR-REGISTRY/toolformer-ray:0.4.0
               envFrom: &secrets
                 - secretRef: {name: toolformer}
               resources:

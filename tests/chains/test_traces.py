@@ -88,3 +88,8 @@ def test_a_demonstration_is_a_whole_trace_with_its_results():
     for wrong in ("", text.replace(" -> 3", ""), text.replace("Answer", "So"), text.replace("Thought: Hm", "Hm")):
         with pytest.raises(UserError, match="is no trace"):
             parse_demonstration(wrong)
+
+
+@pytest.mark.parametrize("input", ["80 * 25%", "80 * 1/4", "80 * .25"])
+def test_a_result_supplies_an_input_that_spells_its_value_otherwise(input):
+    assert suppliers("What is the share?", [Step("", Call("Calculator", "3 / 12", "0.25"))], input) == [0]

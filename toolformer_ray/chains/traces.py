@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from toolformer_ray.run.funnel import Drop
 from toolformer_ray.text.calls import Call, safe_result, written_call
 from toolformer_ray.text.evidence import content_words
+from toolformer_ray.text.numbers import read_numbers
 from toolformer_ray.text.records import ScoredCall
 
 QUESTION, THOUGHT, ACTION, ANSWER = "Question:", "Thought:", "Action:", "Answer:"
@@ -94,6 +95,10 @@ def trace_of(source: str, steps: Sequence[ScoredCall]) -> tuple[str, list[Step],
 def _terms(text: str) -> set[str]:
     """Content words, and numbers by their value."""
     words = content_words(re.sub(r"(?<![\w.])\.(?=\d)", "0.", text))
+    shares = (
+        each.value / (100 if each.percent else 1) for each in read_numbers(text) if each.percent or "/" in each.text
+    )
+    words += [f"{float(abs(each)):f}" for each in shares if abs(each) < 1]  # 25% and 1/4 are 0.25 too
     return {word.rstrip("0").rstrip(".") if "." in word else word for word in words}
 
 
