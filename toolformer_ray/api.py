@@ -29,6 +29,7 @@ __all__ = [
     "chains",
     "estimate",
     "evaluate",
+    "explain",
     "export",
     "finetune",
     "generate",
@@ -69,6 +70,20 @@ def estimate(*inputs: Path, config: Path | None = None, sample: float | None = N
     from toolformer_ray.cluster.estimate import estimate
 
     return estimate(*_with_kind(_run_job(inputs, config, settings)), sample)
+
+
+def explain(
+    text: str,
+    *,
+    date: str | datetime.date | None = None,
+    fields: Mapping[str, Any] | None = None,
+    config: Path | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Every candidate in one text, with its result, losses and fate. `date` is the text's: by default, today."""
+    from toolformer_ray.dataset.explain import explain
+
+    return explain(text, _run_job((), config, settings), date, fields)
 
 
 def submit(*inputs: Path, config: Path | None = None, follow: bool = True, **settings: Any) -> str:

@@ -26,7 +26,7 @@ class Drops:
     funnel: Funnel
 
     def add(self, reason: str, *candidates: Candidate, **losses: float) -> None:
-        self.funnel.dropped[reason] += len(candidates)
+        self.funnel.dropped.update(reason for _ in candidates)
         self.document.dropped.update(
             Dropped(self.tool, reason, each.offset, None, each.input, each.result or None, each.odds, **losses)
             for each in candidates
@@ -35,6 +35,10 @@ class Drops:
     def position(self, reason: Drop, proposals: Iterable[Proposal]) -> None:
         self.funnel.positions_dropped[reason] += 1
         self.document.dropped.update(Dropped(self.tool, reason, each.offset, input=each.input) for each in proposals)
+
+    def stretch(self, reason: Drop, start: int, end: int) -> None:
+        """Text that was not searched, or not in full."""
+        self.document.dropped.add(Dropped(self.tool, reason, start, end))
 
     def sift(
         self, candidates: Iterable[Candidate], passes: Callable[[Candidate], bool], reason: Drop

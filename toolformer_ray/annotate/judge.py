@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -39,12 +38,9 @@ class Judge:
     prompt: Prompt
     no_call: NoCallPass
 
-    async def hopeful(self, offsets: list[int], dropped: Counter[str]) -> set[int]:
+    async def hopeless(self, offsets: list[int]) -> dict[int, Drop]:
         """No call gains more than `loss_none`, so a position whose loss is under the floor is given up."""
         tool, none = self.prompt.tool, self.no_call.losses
         await self.no_call.need(tool.name, offsets)
-        kept = {offset for offset in offsets if tool.settings.lowest_gain <= none[offset] < math.inf}
-        dropped.update(
-            Drop.PREDICTABLE if math.isfinite(none[at]) else Drop.NON_FINITE for at in offsets if at not in kept
-        )
-        return kept
+        lost = (at for at in offsets if not tool.settings.lowest_gain <= none[at] < math.inf)
+        return {at: Drop.PREDICTABLE if math.isfinite(none[at]) else Drop.NON_FINITE for at in lost}

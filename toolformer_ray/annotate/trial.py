@@ -43,6 +43,11 @@ class Trial:
     def guided(self) -> bool:
         return self.config.recipe == "guided"
 
+    def cut_short(self) -> None:
+        """The budget of calls has ended a search."""
+        self.funnel.windows_cut += 1
+        self.drops.stretch(Drop.OVER_BUDGET, self.window.calls_from, self.window.end)
+
     async def admit(self, proposals: Iterable[Proposal]) -> list[Candidate]:
         """Those that have a result, and pass the guards that read text."""
         tool, drops, window = self.tool, self.drops, self.window
@@ -76,7 +81,10 @@ class Trial:
             elif self.guided and len(placed) >= cap:
                 self.drops.position(Drop.WINDOW_CAP, group)
             else:
-                placed += list(dict.fromkeys(group))[:cap]
+                placed += (distinct := list(dict.fromkeys(group)))[:cap]
+                over = [Candidate(offset, each.input) for each in distinct[cap:] if each.input is not None]
+                self.funnel.candidates += len(over)
+                self.drops.add(Drop.WINDOW_CAP, *over)
         self.unwritten += [each.offset for each in placed if each.input is None]
         return [Candidate(each.offset, each.input, chance=each.chance) for each in placed if each.input is not None]
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from toolformer_ray.cli.options import add_job_options, job_config
+from toolformer_ray.cli.options import add_field_option, add_job_flags, add_job_options, job_config
 
 if TYPE_CHECKING:
     from toolformer_ray.config import Config
@@ -35,6 +35,14 @@ def add_commands(commands: argparse._SubParsersAction[argparse.ArgumentParser]) 
     parser.add_argument("--sample", type=float, metavar="N", help=sample)
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.set_defaults(run=_estimate)
+
+    parser = commands.add_parser("explain", help="show every candidate in one text, with its losses and fate")
+    parser.add_argument("text", metavar="TEXT", help="the text itself, in quotes")
+    add_job_flags(parser)
+    parser.add_argument("--date", metavar="YYYY-MM-DD", help="the day the text was written (default: today)")
+    add_field_option(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.set_defaults(run=_explain, input=None)
 
     usage = "%(prog)s JOB.yaml [INPUT ...] --address http://HEAD:8265 [options]"
     parser = commands.add_parser("submit", usage=usage, help="run a job on a cluster, through Ray's Jobs API")
@@ -70,6 +78,13 @@ def _run(config: Config) -> None:
 
     annotate(config, kind_of(config))
     print_summary(Location.of(filled_location(config.out or "", "out")))
+
+
+def _explain(arguments: argparse.Namespace) -> None:
+    from toolformer_ray.dataset.explain import explain, explain_lines
+
+    found = explain(arguments.text, job_config(arguments), arguments.date, dict(arguments.field))
+    print(json.dumps(found, indent=2) if arguments.json else "\n".join(explain_lines(found)))
 
 
 def _estimate(arguments: argparse.Namespace) -> None:

@@ -31,6 +31,10 @@ _FLAGS: dict[str, dict[str, Any]] = {
 
 def add_job_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("input", nargs="*", metavar="INPUT", help="corpus files, folders, globs or a dataset's name")
+    add_job_flags(parser)
+
+
+def add_job_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", metavar="FILE", help="a YAML job file; flags override it")
     for name, details in _FLAGS.items():
         parser.add_argument("--" + name.replace("_", "-"), **details)

@@ -75,6 +75,8 @@ def load_job(file: str | os.PathLike[str] | None, settings: Mapping[str, Any]) -
     others = {key: section for key, section in sections.items() if section in ("chains", "decoding")}
     written = _read_job_file(Path(file)) if file else {}
     config = load_config(None, {key: value for key, value in settings.items() if key not in others}, deepcopy(written))
+    if config.chains and config.corpus.calls_column:
+        raise UserError("`calls_column` is a setting of `annotate`; `chains` filters given traces with --trace-column")
     for key, section in others.items():
         if section == "decoding":
             raise UserError(

@@ -22,7 +22,7 @@ from toolformer_ray.run.publishing.scored import ScoredRun
 from toolformer_ray.run.publishing.selection import Verdict
 from toolformer_ray.run.reasons import printable, reason
 from toolformer_ray.run.record import ToolRecord
-from toolformer_ray.text.calls import Call, call_offset
+from toolformer_ray.text.calls import call_offset
 from toolformer_ray.text.records import Document, Dropped, ListedCall, Site, Window
 from toolformer_ray.util.storage import Location
 
@@ -170,7 +170,7 @@ def _read_known(file: str | os.PathLike[str], run: Config) -> dict[str, list[Lis
 
 def audit_lines(found: Mapping[str, Any]) -> Iterator[str]:
     def example(call: Mapping[str, Any]) -> str:
-        written = Call(call["tool"] or "", call["input"], call["result"])
+        written = f"{call['tool']}({call['input']})" if call["tool"] else call["input"]
         return " " * 12 + printable(f"{call['id']}, offset {call['offset']}: {written}")
 
     yield "{documents:,} documents have {known:,} known calls, and the run kept {kept:,} calls in them.".format(**found)

@@ -1,6 +1,6 @@
 """The values that pass between the stages of a run. Every offset counts code points of the source text."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -46,6 +46,9 @@ class Document:
     columns: Mapping[str, Any] = field(default_factory=dict)  # passed through to C*
     given: tuple[ListedCall, ...] = ()  # from `corpus.calls_column`
     dropped: set[Dropped] = field(default_factory=set, init=False, repr=False, compare=False)  # filled as it is tried
+
+    def has(self, fields: Iterable[str]) -> bool:
+        return all(self.get(name) is not None for name in fields)
 
     def get(self, name: str) -> Any:
         """A field that a tool reads, or None where the document lacks it."""
