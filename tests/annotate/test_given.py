@@ -27,7 +27,9 @@ def engine(tmp_path_factory):
 
 def filtered(engine, calls, text=TEXT, tools="calculator", **settings):
     config = config_of(tools=tools, calls_column="calls", **settings)
-    return annotate(config, list(load_tools(config).values()), engine, Document("d", text, given=given_calls(text, calls)))
+    return annotate(
+        config, list(load_tools(config).values()), engine, Document("d", text, given=given_calls(text, calls))
+    )
 
 
 @pytest.mark.parametrize("recipe", ["guided", "paper"])
@@ -61,7 +63,9 @@ def test_every_call_that_is_lost_is_counted(engine):
         {"input": "a[0]"},
         {"input": "516 * 1"},
     ]
-    calls, funnels = filtered(engine, [CALL | {"tool": "calculator"} | each for each in lost], text, "calculator,calendar")
+    calls, funnels = filtered(
+        engine, [CALL | {"tool": "calculator"} | each for each in lost], text, "calculator,calendar"
+    )
     assert not calls
     assert funnels["Calculator"].positions_dropped == {"no_window": 3, "no_token": 1, "unknown_tool": 1}
     assert funnels["Calculator"].dropped == {"malformed": 1, "look_ahead": 1}

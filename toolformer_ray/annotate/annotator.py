@@ -1,5 +1,6 @@
 """A document in, its scored calls out: the scan, and then the model's part in each window that is still live."""
 
+import math
 from collections.abc import Collection, Sequence
 from functools import partial
 
@@ -46,7 +47,10 @@ class Annotator:
         self, document: Document, stats: ShardStats, tools: Collection[str] | None = None
     ) -> list[WeighedCall]:
         """The candidates that got all three losses, in the text's order. Counts go to `stats`."""
-        live = await self._scanner.scan(document, stats, tools)
+        return await self.score(document, await self._scanner.scan(document, stats, tools), stats)
+
+    async def score(self, document: Document, live: Sequence[Live], stats: ShardStats) -> list[WeighedCall]:
+        """The model's part, in the windows that a scan left."""
         scored = await self._throttle.flat_map(partial(self._score_window, Prose(document.text), stats), live)
         return sorted(scored, key=lambda call: (call.offset, call.tool, call.input))
 
@@ -68,8 +72,11 @@ class Annotator:
             late = [each for each in self._scanner.proposers[name] if each.needs_model]
             for proposer in late or [FewShot(chooses_positions=False)]:
                 candidates += await choose(trial, judge, await trial.admit(await proposer.propose(trial)))
-            hopeful = await judge.hopeful([each.offset for each in candidates], funnel.dropped)
-            candidates = [each for each in candidates if each.offset in hopeful]
+            hopeless = await judge.hopeless([each.offset for each in candidates])
+            for each in (each for each in candidates if each.offset in hopeless):
+                loss = no_call.losses[each.offset]
+                trial.drops.add(hopeless[each.offset], each, **{"loss_none": loss} if math.isfinite(loss) else {})
+            candidates = [each for each in candidates if each.offset not in hopeless]
             scored = await score(model, trial.tool, tokens, candidates, no_call.losses, funnel)
             if not isinstance(window.document, Decoy):
                 return scored

@@ -58,6 +58,11 @@ class Annotation(Kind):
 
         return process
 
+    def unfit(self, config: Config, document: Document) -> str | None:
+        if len(config.tools) > 1 and not all(call.tool for call in document.given):
+            return "a given call has no `tool`, and the job has several; add it, or choose one tool with --tools"
+        return None
+
     def settled(self, scored: ScoredRun) -> Rules:
         """The decoys say what odds a call needs. A cap then keeps a tool's highest gains."""
         scored = replace(scored, rules=replace(scored.rules, chance=_chance(scored)))

@@ -3,15 +3,17 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
-from toolformer_ray.annotate.candidates import Candidate
+from toolformer_ray.annotate.candidates import Candidate, Drops
 from toolformer_ray.annotate.guards.decoys import SHARE, Decoy, Redrawing, is_about_digits
 from toolformer_ray.annotate.guards.prose import Prose
+from toolformer_ray.annotate.propose.given import count_strays, given_in
 from toolformer_ray.annotate.propose.proposers import Proposers, takes_decoys
 from toolformer_ray.annotate.sequences import Tokenized
 from toolformer_ray.annotate.trial import Trial
 from toolformer_ray.config import Config
-from toolformer_ray.run.funnel import Funnel
+from toolformer_ray.run.funnel import Drop, Funnel
 from toolformer_ray.run.record import Decoys, ShardStats
 from toolformer_ray.text.records import Document, Window
 from toolformer_ray.text.tokens import Encoder
@@ -44,23 +46,35 @@ class Scanner:
 
     async def scan(self, document: Document, stats: ShardStats, tools: Collection[str] | None = None) -> list[Live]:
         """The windows that need the model, decoys among them. Counts go to `stats`."""
-        able = []
+        able, funnels = [], {}
         for tool in (tool for tool in self._tools if tools is None or tool.name in tools):
-            funnel = stats.funnels.setdefault(tool.name, Funnel())
-            if all(document.get(name) is not None for name in tool.fields):
+            funnel = funnels[tool.name] = stats.funnels.setdefault(tool.name, Funnel())
+            if document.has(tool.fields):
                 funnel.documents += 1
                 able.append(tool)
+            else:
+                Drops(tool.name, document, funnel).stretch(Drop.NO_FIELDS, 0, len(document.text))
         work = partial(self._scan_window, able, Prose(document.text), stats)
         decoyed = [tool.name for tool in able if tool.name in self._decoyed]
-        return await self._throttle.flat_map(work, self._windows(document, stats, decoyed) if able else ())
+        spans: list[tuple[int, int]] = []
+        live = await self._throttle.flat_map(work, self._windows(document, stats, decoyed, spans) if able else ())
+        for (_, start), (end, _) in pairwise([(0, 0), *spans, (len(document.text), 0)]):
+            for tool in able if document.text[start:end].strip() else ():
+                Drops(tool.name, document, funnels[tool.name]).stretch(Drop.NO_WINDOW, start, end)
+        count_strays(document, spans, self._tools, funnels)
+        return live
 
-    def _windows(self, document: Document, stats: ShardStats, decoyed: list[str]) -> Iterator[Window]:
+    def _windows(
+        self, document: Document, stats: ShardStats, decoyed: list[str], spans: list[tuple[int, int]]
+    ) -> Iterator[Window]:
+        """Where each of the document's own takes calls is added to `spans`."""
         config, share = self._config, self._config.method.decoy_share
         redrawing = Redrawing(document, config.seed, SHARE if share is None else share)
         for cut in cut_windows(document, self._encoder, config.method.window_tokens, config.context_tokens):
             if not isinstance(cut, Window):
                 stats.uncut_characters += cut
                 continue
+            spans.append((cut.calls_from, cut.end))
             yield cut
             if decoyed and redrawing.applies(cut):
                 decoy = redrawing.of(cut)
@@ -73,7 +87,7 @@ class Scanner:
     async def _scan_window(self, tools: list[Tool], prose: Prose, stats: ShardStats, window: Window) -> list[Live]:
         config = self._config
         tokens = Tokenized(window, self._encoder, config.weights)
-        tried = (tool for tool in tools if config.recipe != "paper" or not tool.heuristic or tool.heuristic(window))
+        tried = (tool for tool in tools if config.recipe != "paper" or _paper_tries(tool, window))
         if isinstance(window.document, Decoy):
             tried = (tool for tool in tools if tool.name in self._decoyed)
         trials = [
@@ -94,6 +108,10 @@ class Scanner:
         candidates = await trial.admit(proposals)
         live = candidates or trial.unwritten or any(proposer.needs_model for proposer in proposers)
         return Lead(candidates, trial.unwritten, trial.calls.left) if live else None
+
+
+def _paper_tries(tool: Tool, window: Window) -> bool:
+    return not tool.heuristic or bool(given_in(window, tool)) or tool.heuristic(window)
 
 
 def funnel_of(stats: ShardStats, window: Window, tool: str) -> Funnel:

@@ -9,6 +9,9 @@ from typing import Any, Self
 class Drop(StrEnum):
     """Why a position or a candidate went no further, in the order of the steps."""
 
+    UNKNOWN_TOOL = "unknown_tool"  # of a given call
+    NO_FIELDS = "no_fields"  # the document lacks one that the tool reads
+    NO_WINDOW = "no_window"
     NO_TOKEN = "no_token"  # no token starts at a proposed offset
     NOT_PROSE = "not_prose"
     WINDOW_CAP = "window_cap"

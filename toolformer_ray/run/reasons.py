@@ -22,6 +22,21 @@ _FLOAT32 = "the model gave no usable probabilities; set engine.dtype to float32"
 _DOCUMENT_CAP = "raise --max-document-calls with `toolformer refilter`"
 
 _CALLS: dict[str, Reason] = {
+    Drop.UNKNOWN_TOOL: Reason(
+        "a given call of a tool that the job lacks",
+        "Such calls are counted under the job's first tool.",
+        "add the tool to the job, or mend its name in the calls column",
+    ),
+    Drop.NO_FIELDS: Reason(
+        "the document lacks a field that the tool reads",
+        "A date comes from the URL or from --date-column, and any other field from --keep-columns.",
+        "name the field's column with --date-column or --keep-columns",
+    ),
+    Drop.NO_WINDOW: Reason(
+        "outside the text that can take a call",
+        "The offset is outside the document, in text that was skipped, or before the first word of a window.",
+        "count offsets in characters from the start of the text",
+    ),
     Drop.NO_TOKEN: Reason("no token starts there", "The position falls inside one of the model's tokens."),
     Drop.NOT_PROSE: Reason(
         "inside code, a link or a formula",

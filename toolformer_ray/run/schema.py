@@ -10,15 +10,23 @@ CANDIDATE = pa.struct(
     ]
 )
 
+DROPPED = pa.struct(
+    [
+        *((name, pa.string()) for name in ("tool", "reason", "input")),
+        *((name, pa.int64()) for name in ("offset", "end")),
+    ]
+)
+
 _DOCUMENT = [(name, pa.string()) for name in ("id", "text", "url", "date")]
 
 
 def shard_schema(candidate: pa.StructType) -> pa.Schema:
-    """`bytes` is the size of `text`, so that files can be planned without reading it.
+    """`bytes` is the size of `text`, so that files can be planned without reading it. `dropped` is for `audit`.
 
     Pass-through columns follow as one struct, `columns`, where their names cannot clash with ours.
     """
-    return pa.schema([*_DOCUMENT, ("bytes", pa.int64()), ("candidates", pa.list_(candidate))])
+    lists = [("candidates", pa.list_(candidate)), ("dropped", pa.list_(DROPPED))]
+    return pa.schema([*_DOCUMENT, ("bytes", pa.int64()), *lists])
 
 
 def c_star_schema(candidate: pa.StructType) -> pa.Schema:

@@ -15,9 +15,9 @@ from pydantic import TypeAdapter
 from toolformer_ray.config.job_file import config_from_json
 from toolformer_ray.config.stored import stored_settings
 from toolformer_ray.errors import RunError, UserError, quote
-from toolformer_ray.run.funnel import Funnel
+from toolformer_ray.run.funnel import Drop, Funnel
 from toolformer_ray.run.record import Decoys, RunRecord, ShardStats
-from toolformer_ray.run.schema import CANDIDATE, shard_schema
+from toolformer_ray.run.schema import CANDIDATE, DROPPED, shard_schema
 from toolformer_ray.text.records import Document, Rejection, ScoredCall
 from toolformer_ray.util.redact import without_secrets
 from toolformer_ray.util.storage import Location
@@ -77,6 +77,7 @@ def write_shard(
             "date": document.date,
             "bytes": len(document.text.encode()),
             "candidates": [asdict(call) for call in calls],
+            "dropped": _dropped(document),
             "columns": dict(document.columns),
         }
         for document, calls in documents
@@ -86,6 +87,15 @@ def write_shard(
         if rows:
             writer.write_table(table)
         writer.add_key_value_metadata({_STATS: json.dumps(_stats_to_json(stats))})
+
+
+def _dropped(document: Document) -> list[dict[str, Any]]:
+    """In a fixed order. A malformed input is left out, as it may not be valid Unicode."""
+    return [
+        {name: getattr(each, name) for name in DROPPED.names}
+        | ({} if each.reason != Drop.MALFORMED else {"input": None})
+        for each in sorted(document.dropped, key=lambda each: (each.offset, each.tool, each.reason, each.input or ""))
+    ]
 
 
 def parquet_writer(sink: pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter:

@@ -45,6 +45,7 @@ def load_tool(config: Config, key: str) -> Tool:
     settings = replace(tool.settings, **{name: value for name, value in overrides.items() if value is not None})
     tool = replace(
         tool,
+        key=key,
         settings=settings,
         remote=tool.remote if entry.remote is None else entry.remote,
         open=(config.recipe == "paper" and tool.paper_open) or tool.open,

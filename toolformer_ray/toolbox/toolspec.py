@@ -76,6 +76,7 @@ class Tool:
     """Building one must be cheap, as every process does it. Whatever is heavy belongs in `open`."""
 
     name: str
+    key: str = ""  # in the job's `tools`; set when it is loaded
     description: str
     parameters: Mapping[str, Any]  # a JSON schema of type "object"
     demonstrations: Sequence[str]  # text with calls and no results: "That makes [Calculator(2 * 8)] 16 in all."

@@ -45,6 +45,6 @@ class FromValues:
                 if call := trial.calls.outcome(input, guessed=True):
                     calls[input] = filling, call
                     continue
-            trial.funnel.windows_cut += 1
+            trial.cut_short()
             break
         return calls

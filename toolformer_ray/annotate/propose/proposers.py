@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from toolformer_ray.annotate.propose.from_values import FromValues
+from toolformer_ray.annotate.propose.given import Given
 from toolformer_ray.annotate.propose.sampling import FewShot
 from toolformer_ray.annotate.propose.signature import Signature
 from toolformer_ray.annotate.trial import Trial
@@ -36,6 +37,10 @@ class Own:
 
 
 def default_proposers(tool: Tool, config: Config) -> Sequence[Proposer]:
+    if config.corpus.calls_column:
+        allowed = {"model"} if config.recipe == "paper" else {"own", "values", "query", "model"}
+        others = (name for name in tool.settings.proposers or () if name in allowed)
+        return [Given(), *(_named(name, tool, Signature(tool)) for name in others)]
     if config.recipe == "paper":
         return [FewShot()]
     signature = Signature(tool)
@@ -44,7 +49,8 @@ def default_proposers(tool: Tool, config: Config) -> Sequence[Proposer]:
 
 def left_to_model(tool: Tool, config: Config) -> str | None:
     """A warning for a tool whose calls only the model can propose, which is slow and finds few."""
-    if config.recipe == "paper" or tool.settings.proposers or _suited(tool, signature := Signature(tool)) != "model":
+    chosen = config.recipe == "paper" or tool.settings.proposers or config.corpus.calls_column
+    if chosen or _suited(tool, signature := Signature(tool)) != "model":
         return None
     return (
         f"only the model can propose calls of {tool.name}, which is slow and finds few: {_obstacle(tool, signature)}. "
@@ -74,6 +80,8 @@ def _named(name: str, tool: Tool, signature: Signature) -> Proposer:
         return FromValues(signature)
     if name == "model":
         return FewShot()
+    if name == "given":
+        raise UserError(f"{tool.name}'s proposer `given` needs the column that holds the calls; give --calls-column")
     raise UserError(f"the proposer `{name}` cannot serve {tool.name}; remove it from the tool's `proposers`")
 
 

@@ -30,7 +30,10 @@ class FewShot:
         assert judge
         if self.chooses_positions:
             trial.place(map(Proposal, await _positions(trial, judge)))
-        offsets = sorted(await judge.hopeful(trial.unwritten, funnel.positions_dropped))
+        hopeless = await judge.hopeless(trial.unwritten)
+        for offset, reason in hopeless.items():
+            trial.drops.position(reason, [Proposal(offset)])
+        offsets = sorted(set(trial.unwritten).difference(hopeless))
         samples = await together(
             sample_inputs(
                 judge.model,
