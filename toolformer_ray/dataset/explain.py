@@ -131,7 +131,7 @@ def _note(tool: Tool, config: Config, document: Document, stats: ShardStats, has
     funnel = stats.funnels[tool.name]
     if missing := [name for name in tool.fields if document.get(name) is None]:
         return f"It reads the document's {missing[0]}. Give that as --field {missing[0]}=VALUE."
-    notes = []
+    notes: list[str] = []
     if funnel.windows and not (has_candidates or funnel.candidates):
         example = " ".join(CALL.sub("", tool.demonstrations[0]).split())
         notes += (_NO_PROPOSAL[type(each).__name__].format(example=example) for each in default_proposers(tool, config))
