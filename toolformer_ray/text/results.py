@@ -56,8 +56,7 @@ def supplied(values: Values, input: str, result: str) -> Iterator[Supplied]:
     count = sum(map(len, made))
     found: list[tuple[int, float]] = []
     for value in (each for each in made.numbers if each not in given.numbers):
-        if number := values.first_equal(value):
-            found.append((number.start, values.look_alikes(number)))
+        found += [(number.start, values.look_alikes(number)) for number in values.equals(value)]
     for date in made.dates:
         fitting = (each for each in values.dates if len(each.parts) > 1 and _agree(each, date))
         found += [(each.start, _ALIKE_DATES) for each in fitting if not any(_agree(each, g) for g in given.dates)][:1]

@@ -1,6 +1,7 @@
 """The values that a text states, read in one place for every tool and every guard."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache, cached_property, lru_cache
@@ -17,6 +18,7 @@ from toolformer_ray.text.spelling import LETTER, OPENS_UNSPACED
 _JOINED_BEFORE = regex.compile(rf"(?<={LETTER}[-./]?|[_#^]|\d[-–:/.,])|0\d|(?<=^|\n)\d{{1,2}}[.)](?!\d)")
 _JOINED_AFTER = regex.compile(rf"[-–:/^]\d|-\p{{Lu}}|_|(?P<letter>{LETTER})")
 _AFTER_SPACE = regex.compile(r"(?<=( )(?:[\p{Ps}\p{Pi}\"'~≈+*]{0,2}|\p{Lu}{1,3}(?=\p{Sc})))")  # as in "(US$5"
+_THOUSANDS = regex.compile(r"(-?\d+[1-9])(0{3,})")  # "522,000" rounds as "522 thousand" does
 
 
 class Values:
@@ -60,21 +62,30 @@ class Values:
             return match.start(1)
         return start if OPENS_UNSPACED.match(self.text, start) else None
 
-    def first_equal(self, result: Fraction) -> Number | None:
-        """The result may count in the text's millions or in ones, and a percentage may be a ratio."""
-        near = float(result)
-        equal = (
-            each for low, high, unit, each in self._ranges if low <= near <= high and each.is_rounded(result / unit)
-        )
-        return next(equal, None)
+    def equals(self, result: Fraction) -> Iterator[Number]:
+        """The first figure that the result rounds to, and each later one that gives it more exactly.
+
+        The result may count in the text's millions or in ones, and a percentage may be a ratio.
+        """
+        near, least = float(result), None
+        for low, high, unit, each in self._ranges:
+            if low <= near <= high and each.is_rounded(result / unit):
+                error = abs(result - each.written * unit)
+                if least is None or error < least:
+                    least = error
+                    yield each
 
     @cached_property
     def _ranges(self) -> list[tuple[float, float, Fraction, Number]]:
         """Bounds on what each figure could be rounded from, which spare nearly all exact comparisons."""
         ranges = []
-        for each in (each for each in self.figures if each.written):
-            middle, step = float(each.written), 10.0**-each.places + abs(float(each.written)) * 1e-12
-            for unit in {Fraction(1), Fraction(10**each.scale, 100 if each.percent else 1)}:
+        for figure in (each for each in self.figures if each.written):
+            readings = [(figure, unit) for unit in {Fraction(1), Fraction(10**figure.scale, 100**figure.percent)}]
+            if match := _THOUSANDS.fullmatch(figure.text):
+                coarse = replace(figure, text=match[1], scale=figure.scale + len(match[2]))
+                readings.append((coarse, Fraction(10**coarse.scale)))
+            for each, unit in readings:
+                middle, step = float(each.written), 10.0**-each.places + abs(float(each.written)) * 1e-12
                 ranges.append(((middle - step) * unit, (middle + step) * unit, unit, each))
         return ranges
 
