@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from toolformer_ray.errors import SetupError, UserError
     from toolformer_ray.text.dates import Date
     from toolformer_ray.text.evidence import (
-        content_words,
         is_mirror,
         is_writable,
         supplies_next_value,
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from toolformer_ray.text.records import Document, Proposal, Site, Window
     from toolformer_ray.text.spelling import UNSPACED, folded
     from toolformer_ray.text.values import Values
+    from toolformer_ray.text.wording.words import content_words, sentence_spans, stems
     from toolformer_ray.toolbox.toolspec import Arguments, Cited, KnownAnswer, Settings, Tool, ToolFunction, tool
 
 __all__ = [
@@ -45,12 +45,22 @@ __all__ = [
     "folded",
     "is_mirror",
     "is_writable",
+    "sentence_spans",
+    "stems",
     "supplies_next_value",
     "supplies_next_words",
     "tool",
 ]
 
-_HOMES = ("errors", "text.records", "text.spelling", "text.values", "text.evidence", "toolbox.toolspec")
+_HOMES = (
+    "errors",
+    "text.records",
+    "text.spelling",
+    "text.values",
+    "text.wording.words",
+    "text.evidence",
+    "toolbox.toolspec",
+)
 
 
 def __getattr__(name: str) -> Any:

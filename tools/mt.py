@@ -3,11 +3,21 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from toolformer_ray import Arguments, KnownAnswer, Proposal, Settings, Site, Tool, ToolFunction, Window, content_words
+from toolformer_ray import (
+    Arguments,
+    KnownAnswer,
+    Proposal,
+    Settings,
+    Site,
+    Tool,
+    ToolFunction,
+    Window,
+    content_words,
+    stems,
+)
 from toolformer_tools.extras import pinned, require_extra
 from toolformer_tools.foreign import foreign_phrases, has_foreign_chunk
 from toolformer_tools.languages import identify, is_english
-from toolformer_tools.snippets import stems
 
 NLLB = "facebook/nllb-200-distilled-600M"
 MIN_SHARED = 0.6

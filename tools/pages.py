@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-from toolformer_ray import Arguments, KnownAnswer, Tool, ToolFunction, folded
+from toolformer_ray import Arguments, KnownAnswer, Tool, ToolFunction, folded, sentence_spans
 from toolformer_tools.lucene import Index, IndexSource, Passage
-from toolformer_tools.snippets import sentence_spans, tidied
+from toolformer_tools.snippets import tidied
 
 FIRST_SENTENCES = 5
 SIMILAR_TITLES = 5

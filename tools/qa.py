@@ -1,25 +1,12 @@
 """QA: BM25 finds passages, and a reader model picks the answer out of them. It stands in for the paper's Atlas."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 
-from toolformer_ray import (
-    Arguments,
-    Cited,
-    KnownAnswer,
-    Proposal,
-    Site,
-    Tool,
-    ToolFunction,
-    UserError,
-    Window,
-    content_words,
-    is_writable,
-)
+from toolformer_ray import Arguments, Cited, KnownAnswer, Tool, ToolFunction, UserError, sentence_spans, stems
 from toolformer_tools.extras import pinned
-from toolformer_tools.facts import facts
-from toolformer_tools.lucene import Index, IndexSource
-from toolformer_tools.questions import ASKING, question_before
-from toolformer_tools.snippets import best_snippet, stems
+from toolformer_tools.lucene import Index, IndexSource, Passage
+from toolformer_tools.snippets import best_snippet, tidied
 
 READER = "deepset/roberta-base-squad2"
 CONTEXT_CHARS = 700
@@ -46,7 +33,7 @@ def qa(
         )
     revision, weights = pinned(model, revision)
 
-    def open() -> ToolFunction:
+    def open(lead_ins: bool = True) -> ToolFunction:
         from toolformer_tools.reader import Reader
 
         searcher = Index(source)
@@ -57,9 +44,9 @@ def qa(
             contexts, cited = [], []
             for question, arguments in zip(questions, batch, strict=True):
                 hits, next_hits = searcher.search_past(arguments.get("pass_over", ()), question, passages)
-                snippets = {hit.key: best_snippet(hit.text, question, hit.title, CONTEXT_CHARS) for hit in hits}
-                contexts.append(_worth_reading(question, [f"{hit.title}. {snippets[hit.key]}" for hit in hits]))
-                cited.append((snippets, next_hits))
+                excerpts = (_finishing if lead_ins and question.endswith("...") else _snippets)(question, hits)
+                contexts.append(_worth_reading(question, [". ".join(each) for each in excerpts.values()]))
+                cited.append(({key: text for key, (_, text) in excerpts.items()}, next_hits))
             answers = reader.answer(questions, contexts, min_confidence)
             return [Cited(text or "", *each) for text, each in zip(answers, cited, strict=True)]
 
@@ -72,9 +59,7 @@ def qa(
         demonstrations=DEMONSTRATIONS,
         open=open,
         retrieves=True,
-        propose=propose,
-        writable=writable,
-        evidence=evidence,
+        paper_open=partial(open, lead_ins=False),
         version=f"2, index {source.fingerprint}, model {weights}",
         known_answer=KnownAnswer("What is history?"),  # no result is known for an index of the user's
         licence=f"Answers come from the index (Wikipedia's text is CC BY-SA 4.0), read by {model}",
@@ -96,28 +81,22 @@ def _worth_reading(question: str, passages: Sequence[str]) -> list[str]:
     return contexts
 
 
-def propose(window: Window) -> Iterator[Proposal]:
-    for offset, fact in facts(window).items():
-        if question := question_before(fact):
-            yield Proposal(offset, f'"{question}"')
+def _snippets(question: str, hits: Sequence[Passage]) -> dict[str, tuple[str, str]]:
+    """Each passage's title and excerpt."""
+    return {hit.key: (hit.title, best_snippet(hit.text, question, hit.title, CONTEXT_CHARS)) for hit in hits}
 
 
-def writable(site: Site, input: str) -> bool:
-    """The words that make it a question need not come from the text."""
-    return is_writable(site, ASKING.sub("", input))
+def _finishing(lead_in: str, hits: Sequence[Passage]) -> dict[str, tuple[str, str]]:
+    """A corpus has a lead-in for every few words, and most lead nowhere. So one sentence at most is read for it.
 
-
-def evidence(site: Site, input: str, result: str) -> bool:
-    """The answer must be what the text goes on to say: all of it, or the same with more detail."""
-    fact = facts(site.window).get(site.offset)
-    if fact is None:
-        return False
-    stated, answer = content_words(fact.answer), content_words(result)
-    if input.startswith('"What '):  # a definition has no fixed end, and one word such as "American" says too little
-        return len(answer) > 1 and answer[:2] == content_words(site.after)[:2]
-    if fact.kind == "date":
-        return set(stated) <= set(answer)
-    # "eastern India" gives India, but "Bellevue, Washington" is a wrong answer that happens to end well.
-    asked = set(content_words(input)).difference(stated)
-    new = [word for word in answer if word not in asked]
-    return new[: len(stated)] == stated or (new[1:] == stated and "," not in result)
+    That sentence, or its title, has all of the lead-in's words, and a further name or number follows the last of them.
+    """
+    wanted = stems(lead_in)
+    for hit in hits if wanted else ():
+        for sentence in (tidied(hit.text[slice(*span)])[:CONTEXT_CHARS] for span in sentence_spans(hit.text)):
+            if set(wanted) <= set(stems(f"{hit.title} {sentence}")):
+                words = sentence.split()
+                near = (each for at, word in enumerate(words) if wanted[-1] in stems(word) for each in words[at:][:4])
+                if any(not each.islower() and set(stems(each)).difference(wanted) for each in near):
+                    return {hit.key: (hit.title, sentence)}
+    return {}

@@ -1,36 +1,11 @@
-"""Sentences, word stems, and the part of a passage that best fits a query."""
+"""The part of a passage that best fits a query."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from functools import lru_cache
-from itertools import pairwise
 
-import regex
+from toolformer_ray import sentence_spans, stems
 
-from toolformer_ray import UNSPACED, content_words, folded
-
-_SENTENCE_END = regex.compile(
-    r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Jr|Sr|Mt|No|vs)\.)(?<!\bMrs\.)[\"”’)]{0,2} +(?![ a-z])|\n\s*"
-    r"|(?:(?![.!?]|．\d)\p{Sentence_Terminal})+[\p{Pe}\p{Pf}]*\s*"  # those of other scripts, such as 。 and ।
-)
-_UNSPACED_RUN = regex.compile(rf"({UNSPACED}+)")
-_ENDING = re.compile(r"(?<=[^\W\d]{3})(?:ation|ing|ion|ed|er|or|e|y|ie)?s?$")
 _SPACED_PUNCTUATION = re.compile(r" (?=[,;:.)](?: |$)|'s\b)|(?<=\() ")
-
-
-def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
-    start = 0
-    for end in _SENTENCE_END.finditer(text):
-        yield start, end.end()
-        start = end.end()
-    if start < len(text):
-        yield start, len(text)
-
-
-def stems(text: str) -> list[str]:
-    """Content words without their endings, so that "directed" meets "director", and without accents."""
-    return [stem for word in content_words(text) for stem in _stems(word)]
 
 
 def best_snippet(text: str, query: str, title: str, size: int) -> str:
@@ -71,15 +46,3 @@ def _pieces(sentence: str, size: int) -> list[str]:
     """A sentence, or its parts where it is too long for a snippet."""
     sentence = sentence.strip()
     return [sentence] if len(sentence) <= size else re.findall(rf"\S.{{0,{size // 3}}}(?= |$)|\S{{1,{size}}}", sentence)
-
-
-@lru_cache(maxsize=1 << 16)
-def _stems(word: str) -> tuple[str, ...]:
-    """Where no space shows the words, each letter and each pair of letters stands for one."""
-    found: list[str] = []
-    for place, part in enumerate(_UNSPACED_RUN.split(folded(word))):
-        if place % 2:
-            found += [*part, *map("".join, pairwise(part))]
-        elif part:
-            found.append(_ENDING.sub("", part, count=1) if len(part) < 40 else part)
-    return tuple(found)

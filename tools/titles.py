@@ -5,16 +5,16 @@ import unicodedata
 import regex
 
 from toolformer_ray import folded
-from toolformer_tools.facts import without_asides
 
 MAX_CHARS = 1000  # Lucene limits the length of a term
 
+_ASIDE = regex.compile(r" ?(?:\([^()]*\)|\[[^\[\]]*\])")
 _PART = regex.compile(r"[\p{L}\p{M}\p{N}]+|[\p{S}#*]|(?<!\S)\.(?=\w)")  # "C++", "C#" and ".NET" keep their signs
 
 
 def title_keys(title: str) -> list[str]:
     """What an index keeps for a title. By the last, "Dune" finds "Dune (novel)"."""
-    return _keys(title, without_asides(title))
+    return _keys(title, _ASIDE.sub("", title))
 
 
 def wanted_keys(name: str) -> list[str]:

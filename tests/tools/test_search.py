@@ -1,8 +1,11 @@
 """The index, and the two tools that read it."""
 
+import sys
+from types import SimpleNamespace
+
 import pytest
 
-from tests.tools.support import build_index, proposed, results
+from tests.tools.support import build_index, results, scanned
 from toolformer_ray import UserError, api
 from toolformer_tools.qa import qa
 from toolformer_tools.wikisearch import wikisearch
@@ -45,54 +48,38 @@ def test_an_index_is_never_overwritten(index):
 
 
 @pytest.mark.parametrize(
-    ("text", "supported"),
+    ("text", "inputs"),
     [
-        ("They say Frankenstein was written by Mary Shelley.", True),
-        ("They say Frankenstein was written by Mary Wollstonecraft.", False),
-        (f"I read it again. {PASSAGES['Frankenstein']}", False),  # the search finds the document itself
+        ("They say Frankenstein was written by Mary Shelley.", ['"say Frankenstein written"']),
+        ("They say Frankenstein was written by Mary Wollstonecraft.", []),
+        (f"I read it again. {PASSAGES['Frankenstein']}", []),  # the search finds the document itself
     ],
 )
-def test_a_snippet_is_evidence_where_it_states_the_next_fact(index, text, supported):
-    tool = wikisearch(index)
-    (site, input), *_ = (each for each in proposed(tool, text) if each[0].after.startswith(" Mary"))
-    assert "Mary" not in input
-    assert tool.evidence(site, input, *results(tool, input)) == supported
+def test_a_search_counts_where_its_snippet_states_the_next_fact(index, tokenizer_folder, text, inputs):
+    found, _ = scanned(wikisearch(index), tokenizer_folder, text)
+    assert [input for input, _ in found] == inputs
 
 
-@pytest.mark.parametrize(
-    ("text", "question"),
-    [
-        ("Lima was founded in 1535.", "When was Lima founded?"),
-        ("Lima lies on the coast. It was founded in 1535.", "When was Lima founded?"),
-        ("Frankenstein is a novel written by Mary Shelley.", "Who was Frankenstein written by?"),
-        ("Mary Shelley (born 30 August 1797) wrote it.", "When was Mary Shelley born?"),
-        ("The Danube is a long river.", "What is the Danube?"),
-    ],
-)
-def test_a_question_stands_alone_and_needs_only_the_text_before(index, text, question):
-    tool = qa(index)
-    site, input = proposed(tool, text)[-1]
-    assert input == f'"{question}"'
-    assert tool.writable(site, input)
+def test_a_lead_in_is_read_only_in_a_sentence_that_could_finish_it(index, monkeypatch):
+    read = []
 
+    def answer(questions, contexts, min_confidence):
+        read.extend(contexts)
+        return [None] * len(questions)
 
-def test_an_answer_is_evidence_only_where_the_text_goes_on_with_it(index):
-    tool = qa(index)
-    ((site, input),) = proposed(tool, "Frankenstein was written by Mary Shelley.")
-    assert [tool.evidence(site, input, each) for each in ("Mary Shelley", "Percy Shelley")] == [True, False]
-
-
-def test_a_definition_must_agree_in_more_than_one_word(index):
-    tool = qa(index)
-    ((site, input),) = proposed(tool, "Mary Shelley was an English novelist.")
-    answers = ("an English novelist and editor", "an English painter", "English")
-    assert [tool.evidence(site, input, each) for each in answers] == [True, False, False]
+    reader = SimpleNamespace(Reader=lambda *_: SimpleNamespace(answer=answer))
+    monkeypatch.setitem(sys.modules, "toolformer_tools.reader", reader)
+    calls = [{"question": f"{each} ..."} for each in ("Lima was founded in", "Lima was sacked in", "barges carry")]
+    qa(index).open()(calls)
+    assert read == [["Lima. It was founded in 1535 on the Pacific coast."], [], []]
+    qa(index).paper_open()(calls[:1])
+    assert read[-1] == [f"Lima. {PASSAGES['Lima']}"]
 
 
 @pytest.mark.model
 def test_the_reader_gives_a_short_answer_or_none(index):
     questions = ("Who wrote Frankenstein?", "When was Lima founded?", "Who invented the zeppelin?")
-    assert results(qa(index), *questions) == ["Mary Shelley", "1535", None]
+    assert results(qa(index), *questions, "Lima was founded in ...") == ["Mary Shelley", "1535", None, "1535"]
 
 
 def test_passages_that_are_mostly_unreadable_give_no_index(tmp_path):

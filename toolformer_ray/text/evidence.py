@@ -4,32 +4,17 @@ import regex
 
 from toolformer_ray.text.copies import original
 from toolformer_ray.text.records import Site
-from toolformer_ray.text.results import given_late, supplied
+from toolformer_ray.text.results import fields_of, given_late, supplied
 from toolformer_ray.text.spelling import caseless
+from toolformer_ray.text.wording.agreement import states
+from toolformer_ray.text.wording.facts import facts_of
+from toolformer_ray.text.wording.words import content_words, stems
 
 WEIGHTED_WORDS = 5
 MAX_WEIGHTED_TOKENS = 16
+KEY_WORDS = 4  # a string with more is free text
 
-_WORD = regex.compile(r"\d+(?:[.,]\d+)*|[\p{L}\p{Nl}\p{No}][\p{L}\p{Nl}\p{No}\p{M}]*")
-_FUNCTION_WORDS = frozenset(
-    regex.findall(
-        r"\w+",
-        """a about after all also an and any are as at be been before being between both but by can could did do does
-        during each for from had has have he her here him his how i if in into is it its just many may me more most much
-        my no not of on one only or other our out over s she should so some such t than that the their them then there
-        these they this those through to under up us was we were what when where which while who whom whose why will
-        with would you your""",
-    )
-)
-
-
-def _words(text: str) -> list[str]:
-    return [word.replace(",", "") for word in _WORD.findall(caseless(text))]
-
-
-def content_words(text: str) -> list[str]:
-    """The words and numbers of `text` in order, case-folded, without function words or thousands commas."""
-    return [word for word in _words(text) if word not in _FUNCTION_WORDS]
+_ONE_TEXT = regex.compile(r"""(?:\w+=)?(?:"(?P<text>[^"]*)"|(?P<text>(?:(?!, )[^"=])*|[^"=]* \.\.\.))""")
 
 
 def is_writable(site: Site, input: str) -> bool:
@@ -65,5 +50,22 @@ def supplies_next_value(site: Site, input: str, result: str) -> bool:
 
 
 def is_evidence(site: Site, input: str, result: str) -> bool:
-    supplies = supplies_next_value(site, input, result) or supplies_next_words(site, input, result)
+    """Something is found for any query, so before a name, a date or a number its result must state that very fact."""
+    query, values = _query_in(site, input, result), site.window.values
+    if query and (fact := facts_of(values).get(site.offset - site.window.start)):
+        supplies = states(values, fact, query, result)
+    else:
+        supplies = supplies_next_value(site, input, result) or supplies_next_words(site, input, result)
     return supplies and not is_mirror(site, result)
+
+
+def _query_in(site: Site, input: str, result: str) -> str | None:
+    """An input of several words, unless they are a key: a few from the text, and the result is the entry for them."""
+    if not (match := _ONE_TEXT.fullmatch(input)) or len(asked := stems(text := match["text"])) < 2:
+        return None
+    if len(text.split()) > KEY_WORDS or caseless(text) not in caseless(site.before):
+        return text if any(map(str.isalpha, text)) else None
+    is_entry = set(asked).isdisjoint(stems(result)) or any(
+        stems(each)[: len(asked)] == asked for each in fields_of(result)
+    )
+    return None if is_entry else text

@@ -39,7 +39,7 @@ class Supplied(NamedTuple):
 @lru_cache(maxsize=4096)
 def stated(result: str) -> Stated:
     numbers, dates, phrases = [], [], []
-    for field in _fields(result):
+    for field in fields_of(result):
         values = Values(field)
         numbers += [each.value / (100 if each.percent else 1) for each in values.figures]
         numbers += [each.value for each in values.figures if each.percent]
@@ -58,10 +58,10 @@ def supplied(values: Values, input: str, result: str) -> Iterator[Supplied]:
     for value in (each for each in made.numbers if each not in given.numbers):
         found += [(number.start, values.look_alikes(number)) for number in values.equals(value)]
     for date in made.dates:
-        fitting = (each for each in values.dates if len(each.parts) > 1 and _agree(each, date))
-        found += [(each.start, _ALIKE_DATES) for each in fitting if not any(_agree(each, g) for g in given.dates)][:1]
+        fitting = (each for each in values.dates if len(each.parts) > 1 and agree(each, date))
+        found += [(each.start, _ALIKE_DATES) for each in fitting if not any(agree(each, g) for g in given.dates)][:1]
     for phrase in (each for each in made.phrases if each.casefold() not in input.casefold()):
-        if phrase.casefold() in values.lowered and (match := _phrase(phrase).search(values.text)):
+        if phrase.casefold() in values.lowered and (match := phrase_pattern(phrase).search(values.text)):
             found.append((match.start(), _ALIKE_PHRASES))
     return (Supplied(place, count / alike) for start, alike in found if (place := values.place(start)) is not None)
 
@@ -71,7 +71,7 @@ def given_late(values: Values, place: int, input: str) -> tuple[bool, str]:
     own, late, rest = Values(input), False, list(input)
     for each in (*own.figures, *(date for date in own.dates if date.day)):
         if isinstance(each, Date):
-            starts = [date.start for date in values.dates if date.day and _agree(date, each)]
+            starts = [date.start for date in values.dates if date.day and agree(date, each)]
         else:
             starts = [number.start for number in values.numbers if abs(each.value) in _readings(number)]
         late = late or (bool(starts) and min(starts) >= place)
@@ -83,16 +83,18 @@ def _readings(number: Number) -> tuple[Fraction, ...]:
     return abs(number.value), abs(number.written), abs(number.value) / (100 if number.percent else 1)
 
 
-def _agree(said: Date, known: Date) -> bool:
+def agree(said: Date, known: Date) -> bool:
     """A weekday that only the text gives is let be."""
     return all(known.parts.get(name, part if name == "weekday" else None) == part for name, part in said.parts.items())
 
 
-def _phrase(phrase: str) -> regex.Pattern[str]:
-    return regex.compile(rf"(?<!{LETTER}|\d){regex.escape(phrase)}(?!{LETTER}|\d)", regex.IGNORECASE)
+def phrase_pattern(phrase: str) -> regex.Pattern[str]:
+    return regex.compile(
+        rf"(?<!{LETTER}|\d[.,](?=\d)|\d){regex.escape(phrase)}(?!{LETTER}|\d|(?<=\d)[.,]\d)", regex.IGNORECASE
+    )
 
 
-def _fields(result: str) -> list[str]:
+def fields_of(result: str) -> list[str]:
     """The leaves of JSON, whose lists a result has in round brackets. Any other result is one field."""
     try:
         data = json.loads(_LIST_MARKS.sub(lambda mark: "[]"[mark[0] == ")"], result), parse_float=Decimal)

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from toolformer_ray.annotate.propose.from_values import FromValues
 from toolformer_ray.annotate.propose.given import Given
+from toolformer_ray.annotate.propose.query import Query
 from toolformer_ray.annotate.propose.sampling import FewShot
 from toolformer_ray.annotate.propose.signature import Signature
 from toolformer_ray.annotate.trial import Trial
@@ -61,7 +62,9 @@ def left_to_model(tool: Tool, config: Config) -> str | None:
 def _suited(tool: Tool, signature: Signature) -> str:
     if tool.propose:
         return "own"
-    return "model" if not tool.read_only else "values" if not signature.unfilled else "model"
+    if not tool.read_only:
+        return "model"
+    return "values" if not signature.unfilled else "query" if signature.free_text else "model"
 
 
 def _obstacle(tool: Tool, signature: Signature) -> str:
@@ -78,6 +81,8 @@ def _named(name: str, tool: Tool, signature: Signature) -> Proposer:
         return Own(tool.propose)
     if name == "values" and tool.read_only and not signature.unfilled:
         return FromValues(signature)
+    if name == "query" and tool.read_only and (signature.free_text or signature.schema.is_lone_string):
+        return Query(signature, signature.free_text or signature.schema.names[0])
     if name == "model":
         return FewShot()
     if name == "given":
