@@ -7,7 +7,7 @@ from tests.support.runs import call, published, rows_of
 from toolformer_ray.cli.main import main
 from toolformer_ray.dataset.export import OPTIONS, export
 from toolformer_ray.errors import UserError
-from toolformer_ray.text.records import Document
+from toolformer_ray.text.records import Document, WeighedCall
 from toolformer_ray.text.tokens import Encoder
 
 TEXT = "Café 🍐\u2028[x] makes 5 on Monday."
@@ -88,3 +88,19 @@ def test_damaged_data_and_another_formats_option_are_refused(small, tmp_path):
 def test_a_run_that_kept_nothing_exports_no_rows(tmp_path, tokenizer_folder, format):
     published(tmp_path / "run", [], model=tokenizer_folder)
     assert export(tmp_path / "run", tmp_path / "out", format=format) == {"train": 0}
+
+
+def test_calls_in_text_without_spaces_are_verified_and_exported(tmp_path, tokenizer_folder):
+    text, run = "每箱24瓶，17箱共408瓶。", tmp_path / "run"
+    kept = WeighedCall("Calculator", "24 * 17", "408", text.index("408"), 0, len(text), 9.0, 8.0, 6.0)
+    published(run, [(Document("a", text), [kept])], model=tokenizer_folder)
+    assert main(["verify", str(run)]) == 0
+    for format in ("tokens", "jsonl", "messages"):
+        export(run, tmp_path / format, format=format)
+    marked = "每箱24瓶，17箱共 [Calculator(24 * 17) -> 408]408瓶。"
+    [row] = pq.read_table(tmp_path / "tokens/train-00000.parquet").to_pylist()
+    assert Encoder.load(tokenizer_folder).decode(row["input_ids"][1:]) == marked
+    assert lines_of(tmp_path / "jsonl")[0]["text"] == marked
+    turns = pq.read_table(tmp_path / "messages/train-00000.parquet").to_pylist()[0]["messages"]
+    turns = [json.loads(turn) for turn in turns]
+    assert [turn["content"] for turn in turns if turn["role"] == "assistant"] == ["每箱24瓶，17箱共", "408瓶。"]

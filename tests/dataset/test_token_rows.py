@@ -74,3 +74,9 @@ def test_a_call_that_fits_no_example_is_refused(encoder):
     text, calls, _ = document(["so", "the", "2"], {2})
     with pytest.raises(UserError, match="raise --max-tokens"):
         cut_document({"text": text, "calls": calls}, encoder, max_tokens=5, mask_results=False)
+
+
+def test_text_without_spaces_is_cut_between_letters(encoder):
+    text = "每箱二十四瓶，十七箱共四百零八瓶。" * 5
+    examples = cut_document({"text": text, "calls": []}, encoder, max_tokens=21, mask_results=True)
+    assert len(examples) > 1 and "".join(encoder.decode(learned(each)) for each in examples) == text

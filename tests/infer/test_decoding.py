@@ -107,3 +107,9 @@ def test_calls_do_not_count_as_text_and_never_overflow_the_context(decode):
     for length in range(6, 40):
         made = decode(CALLED, GUESS, context_length=length)
         assert "[" not in made.plain and made.text.count("[") == len(made.calls)
+
+
+def test_a_call_is_forced_after_an_unspaced_letter_and_not_inside_a_spaced_word(decode):
+    assert decode("共是40.", "共是 [Calculator(6 * 7) -> 42]42.", prompt="共是", top_k=2).plain == "42."
+    assert decode("共是四十", "共是 [Calculator(6 * 7) -> 42]42.", prompt="共是", top_k=2).plain == "42."
+    assert decode("A café.", "A caf [Calculator(6 * 7) -> 42] 42.", prompt="A caf", top_k=2).calls == []

@@ -16,6 +16,7 @@ from toolformer_ray.run.kind import Kind
 from toolformer_ray.run.manifest import Row
 from toolformer_ray.text.calls import source_text
 from toolformer_ray.text.evidence import MAX_WEIGHTED_TOKENS
+from toolformer_ray.text.spelling import OPENS_UNSPACED
 from toolformer_ray.text.tokens import Encoded, Encoder
 
 IGNORED = -100  # the label that PyTorch's cross-entropy skips
@@ -93,10 +94,19 @@ def _cut(row: Row, encoded: Encoded, given: int, start_id: int, max_tokens: int,
     ]
     room = max_tokens - 1
     needs = [_need(span, window, spans, room) for span, window in zip(spans, windows, strict=True)]
-    starts_word = [text[start : start + 1].isspace() for start in starts] if len(ids) > room else []
+    starts_word = _starts_word(text, starts, ends) if len(ids) > room else []
     return [
         Example(input_ids=[start_id, *ids[start:end]], labels=[IGNORED] * (1 + new - start) + labels[new:end])
         for start, new, end in _cuts(len(ids), needs, starts_word, room)
+    ]
+
+
+def _starts_word(text: str, starts: Sequence[int], ends: Sequence[int]) -> list[bool]:
+    """For each token. A letter of a script without spaces is a word, and may take several tokens."""
+    unspaced = set() if text.isascii() else {match.start() for match in OPENS_UNSPACED.finditer(text)}
+    return [
+        text[start : start + 1].isspace() or (start in unspaced and start >= reached)
+        for start, reached in zip(starts, [0, *ends], strict=False)
     ]
 
 

@@ -13,9 +13,12 @@ from toolformer_ray.config.engine import DecodingConfig
 from toolformer_ray.engines.base import Continuation, ending_logprob
 from toolformer_ray.infer.runtime import Runtime
 from toolformer_ray.text.calls import CALL_STOPS, MARKER, NAME, Call, written_call
+from toolformer_ray.text.spelling import OPENS_UNSPACED
 
 _LONG_NAME = "WikiSearch"  # a tool that is switched off must be recognised too
 _LONGEST_RUN = 16  # runs double up to this, so at most about half of what is decoded is thrown away
+_PARTIAL = "\ufffd"  # what some of a character's bytes decode to
+_CHARACTER_TOKENS = 4  # at most, one for each byte
 
 
 @dataclass(frozen=True)
@@ -95,9 +98,17 @@ class Decoder:
         if not self._may_call(draft) or rank >= self._settings.top_k:
             return False
         # C* has no call inside a word or straight after another, so none is forced there.
-        before, after = self._encoder.decode(draft.context[-1:]), "" if token is None else self._encoder.decode([token])
-        inside_word = (before[-1:].isalnum() or before[-1:] in " .,$") and after[:1].isalnum()
-        return rank == 0 or not (inside_word or len(draft.context) == draft.after_call)
+        return rank == 0 or not (self._is_inside_word(draft, token) or len(draft.context) == draft.after_call)
+
+    def _is_inside_word(self, draft: _Draft, token: int | None) -> bool:
+        """In a script without spaces each letter is a word, though it may take several tokens."""
+        before = self._encoder.decode(draft.context[-_CHARACTER_TOKENS:])
+        after = "" if token is None else self._encoder.decode([token])[:1]
+        if before.endswith(_PARTIAL):
+            return True
+        if OPENS_UNSPACED.match(before + after.replace(_PARTIAL, "x"), len(before)):
+            return False
+        return (before[-1:].isalnum() or before[-1:] in " .,$") and (after.isalnum() or after == _PARTIAL)
 
     async def _marker_rank(self, draft: _Draft, top: Mapping[int, float]) -> int | None:
         """How many other tokens are likelier than the whole marker, where its first token is in the step's top."""
