@@ -91,3 +91,10 @@ def test_every_language_that_can_be_identified_reads_its_own_long_date():
     assert len(codes) > 90
     found = {code: [date.in_year(None) for date in read_dates(written[code], language(code))] for code in codes}
     assert {code: written[code] for code in codes if found[code] != [DAY]} == {}
+
+
+@pytest.mark.parametrize(
+    ("others", "parts"), [("10/17/2023", (12, 1)), ("17/10/2023", (1, 12)), ("10/17/2023, 17/10/2023", (None, None))]
+)
+def test_other_dates_show_whether_the_day_comes_first(others, parts):
+    assert read(f"Sent {others} and due 12/01/2023.")[-1][2:4] == parts

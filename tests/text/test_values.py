@@ -14,6 +14,8 @@ def site(marked):
     [
         ("Twenty-five vans took two thirds of the 1,200 crates.", ["25", "2", "2/3", "1200"]),
         ("The B-52 left at 7:30 on March 4, 2022 for its 3rd run of 10-12 days, agent 007 said.", []),
+        ("It cost RMB1,250.5 million or EUR12.50, said the COP26 and GPT3.5 notes.", ["1250.5", "12.50"]),
+        ("他在二〇二三的夏天买了一百零五个苹果和三四个梨。", ["2023", "105"]),
         ("1. A 4-year loan\n2. A 5km walk", ["4", "5"]),
         ("Sie kaufte zweihundertzehn Äpfel für 1.234,50 € auf dem Markt in der Stadt.", ["210", "1234.50"]),
         ("他买了二十五个苹果，每个16.50元，走了两万三千米。", ["25", "16.50", "23000"]),

@@ -61,14 +61,20 @@ class Date:
 def read_dates(text: str, language: Language = ENGLISH) -> Iterator[Date]:
     """In order. A month or a weekday alone counts; a year alone is a number."""
     pattern, months, weekdays = _grammar(language)
-    for match in pattern.finditer(_plain(text)):
+    matches = list(pattern.finditer(_plain(text)))
+    pairs = [(int(each["first"]), int(each["second"])) for each in matches if each["first"]]
+    # Languages with a decimal point write both orders, so there another date must show whether the day comes first.
+    day_first = {first > 12 for first, second in pairs if max(first, second) > 12}
+    day_first = day_first if language.decimal_mark == "." else {True}
+    for match in matches:
         found = match.groupdict()
         parts = {name: int(found[name]) for name in ("year", "month", "day") if found[name]}
         if found["first"]:
             day, month = int(found["first"]), int(found["second"])
-            # Languages with a decimal point write both orders, so there only the year may be certain.
-            if language.decimal_mark != "." or day == month or max(day, month) > 12:
-                parts |= {"day": day, "month": month} if month <= 12 else {"day": month, "month": day}
+            if month > 12 or (day <= 12 and day_first == {False}):
+                day, month = month, day
+            if len(day_first) == 1 or day == month or day > 12:
+                parts |= {"day": day, "month": month}
         if found["month_name"]:
             parts["month"] = months[_spaced(found["month_name"])]
         if found["weekday"]:

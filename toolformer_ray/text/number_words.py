@@ -26,7 +26,9 @@ def read_number_words(text: str, language: Language) -> Iterator[Number]:
     """An ordinal gives its number, as "a third" divides by three, and "two thirds" gives 2/3."""
     if language.code not in _SPELLED:
         for run in _NUMERALS.finditer(text):
-            yield Number(*run.span(), str(_of_numerals(run[0])), in_digits=False)
+            values = [int(unicodedata.numeric(each, 0)) for each in run[0]]
+            if len(values) != 2 or max(values) >= 10:  # two bare digits are a guess: "三四" is "three or four"
+                yield Number(*run.span(), str(_of_numerals(values)), in_digits=False)
         return
     tokens = [_Token(match) for match in _TOKEN.finditer(text)]
     found = find_numbers(tokens, language.code, 0)
@@ -38,10 +40,12 @@ def read_number_words(text: str, language: Language) -> Iterator[Number]:
             yield Number(start, end, spelled, in_digits=False)
 
 
-def _of_numerals(run: str) -> int:
+def _of_numerals(values: list[int]) -> int:
     """Of Han numerals, in which a power of ten multiplies the smaller ones before it."""
+    if max(values) < 10:  # digit by digit, as in a year
+        return int("".join(map(str, values)))
     parts: list[int] = []
-    for value in (int(unicodedata.numeric(each, 0)) for each in run):
+    for value in values:
         smaller = 0
         while value >= 10 and parts and parts[-1] < value:
             smaller += parts.pop()

@@ -55,6 +55,24 @@ class Number:
 
 def read_numbers(text: str, language: Language = ENGLISH) -> Iterator[Number]:
     """In order. Digits that are no number, as in a version, or that can be read in two ways, are passed over."""
+    numbers: list[Number] = []
+    for number in _read_parts(text, language):
+        numbers.append(_joined(numbers.pop(), number) if numbers and _continues(numbers[-1], number) else number)
+    return iter(numbers)
+
+
+def _continues(head: Number, rest: Number) -> bool:
+    """As in "1億2000万". A lone digit is let be, since "3万5" may be 35,000."""
+    whole = head.text.lstrip("-").isdigit() and rest.text.isdigit() and not rest.percent
+    return head.end == rest.start and whole and 10 <= rest.value < 10**head.scale
+
+
+def _joined(head: Number, rest: Number) -> Number:
+    text = head.text + rest.text.zfill(head.scale - rest.scale)
+    return Number(head.start, rest.end, text, rest.scale, head.currency or rest.currency)
+
+
+def _read_parts(text: str, language: Language) -> Iterator[Number]:
     for match in _pattern(language).finditer(text):
         word = " ".join((match["scale"] or "").casefold().split())
         scale = language.scales.get(word) or language.short_scales.get(word, 0)
@@ -75,10 +93,13 @@ def read_numbers(text: str, language: Language = ENGLISH) -> Iterator[Number]:
 @cache
 def _pattern(language: Language) -> regex.Pattern[str]:
     spaced_groups = r"\d{1,3}(?:[ ]\d{3})+(?!\d)(?:,\d+)?|" if language.decimal_mark == "," else ""
+    scales = alternatives([*language.scales, *language.short_scales])
+    # Three capitals are a currency before what only an amount would be: "RMB1,250" and "EUR3.4m", but not "COP26".
+    code = rf"(?<!{LETTER})(?-i:[A-Z]{{3}})(?=\d++(?:[.,]\d\d|(?:[.,]\d)?[ ]?(?:{scales})(?!{LETTER})))"
     return regex.compile(
-        rf"""(?=[-−–.\d\p{{Sc}}¼-¾⅐-⅞])
+        rf"""(?=[-−–.\d\p{{Sc}}¼-¾⅐-⅞]|(?-i:[A-Z]{{3}})\d)
         (?:(?<![[\w)%]--\p{{Han}}])(?P<minus>[-−–]))?
-        (?:(?P<currency>\p{{Sc}})[ \u00a0]?(?P<minus>[-−])?)?
+        (?:(?P<currency>\p{{Sc}}|{code})[ \u00a0]?(?P<minus>[-−])?)?
         (?:(?:(?P<whole>\d{{1,3}})[ ]?)?(?P<vulgar>[¼-¾⅐-⅞])
           |(?<![\d/])(?:(?P<whole>\d{{1,3}})[ ](?=\d/\d\d?\b))?(?P<top>\d++)[/⁄](?P<bottom>[1-9]\d*+)(?![/⁄.,]\d)
           |(?P<digits>{spaced_groups}\d++(?:[.,٫٬]\d++|['’\u00a0\u2009\u202f]\d{{3}}(?!\d))*+|(?<![\w.])\.\d++))
