@@ -50,6 +50,24 @@ def office(team: str) -> str | None:
     return {"customer care": "Cork"}.get(team)
 
 
+@tool(demonstrations=["Paris has [People(Paris)] 2,100,000 people."], settings=ANY)
+def people(city: str) -> int | None:
+    """Counts a city's people."""
+    return 281754 if city in ("St. Louis", "Rio de Janeiro", "The Hague", "L'Aquila", "乌鲁木齐") else None
+
+
+@tool(demonstrations=["Order 1234 went to [Order(1234)] Leeds."], settings=ANY)
+def order(id: int) -> str | None:
+    """Says where an order went."""
+    return {88231: "Graz"}.get(id)
+
+
+@tool(demonstrations=['From 3 May 2021, 10 days on is [Due("2021-05-03T00:00:00Z", 10)] May 13.'], settings=ANY)
+def due(start: datetime.datetime, days: int) -> datetime.datetime:
+    """Gives the moment some days later."""
+    return start + datetime.timedelta(days)
+
+
 @pytest.fixture
 def engine(tokenizer_folder):
     return FakeEngine(Encoder.load(tokenizer_folder))
@@ -74,6 +92,14 @@ def annotated(engine, tool, text):
         (product, "The HX-204 sells for [Product(HX-204)] $84.50 in all our shops, as in [Product(HX-204)] Utrecht."),
         (product, "型号HX-204存放在 [Product(HX-204)]上海。"),
         (office, "Complaints go to Customer Care in [Office(customer care)] Cork."),
+        (people, "St. Louis has [People(St. Louis)] 281,754 people."),
+        (people, "In Rio de Janeiro we count [People(Rio de Janeiro)] 282,000."),
+        (people, "The Hague has [People(The Hague)] 281,754 people."),
+        (people, "L'Aquila's count is [People(L'Aquila)] 281,754."),
+        (people, "据统计，乌鲁木齐有 [People(乌鲁木齐)]28.2万人。"),
+        (order, "Order #88231 went to [Order(88231)] Graz."),
+        (due, 'Pay within 45 days of 17 October 2023, by [Due("2023-10-17T00:00:00Z", 45)] December 1.'),
+        (later, 'Sent December 20 and seen January 5, 2024, it ends in 45 days, [Later("2023-12-20", 45)] 2024-02-03.'),
         (office, "In Cork you find customer care."),
         (replace(calculator, settings=ANY), "每箱24瓶，17箱共 [Calculator(24 * 17)]408瓶。"),
     ],

@@ -15,18 +15,23 @@ import regex
 from babel.numbers import get_currency_name, get_currency_symbol, is_currency
 
 from toolformer_ray.annotate.guards.look_ahead import FEW
+from toolformer_ray.text.dates import Date
 from toolformer_ray.text.evidence import content_words
 from toolformer_ray.text.languages import Language
 from toolformer_ray.text.numbers import Number
-from toolformer_ray.text.spelling import UNSPACED
+from toolformer_ray.text.spelling import LETTER, UNSPACED
 from toolformer_ray.text.values import Values
 from toolformer_ray.toolbox.schemas import members_of
 
 KEY_WORDS = 4  # a string with more is free text
+KEY_LETTERS = 8  # of a key in a script without spaces
 UNLIKE = 1.5  # the cost of each way in which a value differs from those of the demonstrations
 
 _ISO_DATE = regex.compile(r"\d{4}-\d\d-\d\d")
 _TOKEN = regex.compile(rf"{UNSPACED}|[\w--{UNSPACED}]+(?:[-./_@&][\w--{UNSPACED}]+)*", regex.VERSION1)
+_WITHIN_KEY = regex.compile(r" *|['’·・]| & |(?<=\b\p{Lu}\p{L}?)\. ")  # "O'Brien", "St. Louis"
+_UNSPACED_RUN = regex.compile(rf"{UNSPACED}+")
+_IDENTIFIER = regex.compile(rf"(?<=[#№]|{LETTER}-?)[1-9]\d{{2,18}}+(?![-.,:/]\d|{LETTER})")  # "#8231", "FY2022"
 
 
 class Option(NamedTuple):
@@ -68,6 +73,14 @@ class Amount:
     as_ratio: bool  # 6% is given as 0.06
 
     def options(self, values: Values) -> Iterator[Option]:
+        yield from sorted([*self._quantities(values), *self._identifiers(values)], key=lambda each: each.start)
+
+    def _identifiers(self, values: Values) -> Iterator[Option]:
+        for match in _IDENTIFIER.finditer(values.text) if self.schema.get("type") == "integer" else ():
+            if self._in_range(Fraction(match[0])):
+                yield Option(int(match[0]), *match.span(), UNLIKE)
+
+    def _quantities(self, values: Values) -> Iterator[Option]:
         for number in values.numbers:
             value = number.value / (100 if number.percent and self.as_ratio else 1)
             if (value.denominator == 1 or self.schema.get("type") != "integer") and self._in_range(value):
@@ -83,13 +96,23 @@ class Amount:
 
 @dataclass(frozen=True)
 class Day:
+    time: str = ""  # what follows the date, for a parameter that takes a moment
+
     def options(self, values: Values) -> Iterator[Option]:
         """A date with no year takes that of the nearest one that has it, as in "from May 2 to June 7, 2023"."""
         dated = [each for each in values.dates if each.year]
         for date in values.dates:
             nearest = min(dated, key=lambda each: abs(each.start - date.start), default=date)
-            if day := date.in_year(nearest.year):
-                yield Option(day.isoformat(), date.start, max(date.end, nearest.end))
+            if day := date.in_year(_year_beside(date, nearest)):
+                yield Option(day.isoformat() + self.time, date.start, max(date.end, nearest.end))
+
+
+def _year_beside(date: Date, dated: Date) -> int | None:
+    """Dates mostly come in their order, so "December 20 to January 5, 2024" starts in 2023."""
+    if not (dated.year and dated.month and date.month):
+        return dated.year
+    step = 1 if date.start > dated.start else -1
+    return dated.year + step * (step * (dated.month - date.month) > 6)
 
 
 @dataclass(frozen=True)
@@ -99,19 +122,37 @@ class Key:
     shown: Sequence[str]
 
     def options(self, values: Values) -> Iterator[Option]:
-        tokens, text = list(_TOKEN.finditer(values.text)), values.text
-        longest = max(len(_TOKEN.findall(each)) for each in self.shown) + 1
+        text = values.text
+        usual = max(len(_TOKEN.findall(each)) for each in self.shown) + 1
         shapes, lower = {_shape(each) for each in self.shown}, all(map(str.islower, self.shown))
         coded = all(shape[0] for shape in shapes)
-        for first, token in enumerate(tokens):
-            for last in tokens[first : first + longest] if _is_content(token[0]) else ():
-                span = text[token.start() : last.end()]
-                if _TOKEN.sub("", span).strip(" "):  # punctuation ends it
-                    break
-                key = span.lower() if lower else span
-                if _is_content(last[0]) and (not coded or any(map(str.isdigit, last[0]))):
-                    unlike = min(sum(a != b for a, b in zip(_shape(key), each, strict=True)) for each in shapes)
-                    yield Option(key, token.start(), last.end(), UNLIKE * unlike + math.log(1 + span.count(" ")))
+        for run in _runs(text, max(usual, KEY_LETTERS)):
+            first, last, start, end = run[0][0], run[-1][0], run[0].start(), run[-1].end()
+            key, words = text[start:end].lower() if lower else text[start:end], 1 + text.count(" ", start, end)
+            unspaced = bool(_UNSPACED_RUN.fullmatch(key))
+            # A name may be longer than those shown, and have any word in it: "Will Smith", "Rio de Janeiro".
+            is_name = 1 < len(run) <= KEY_WORDS and first[0].isupper() and last[0].isupper() and not (lower or coded)
+            is_term = (unspaced or len(run) <= usual) and _is_content(first)
+            if (is_name or is_term) and _is_content(last) and (not coded or any(map(str.isdigit, last))):
+                unlike = min(sum(a != b for a, b in zip(_shape(key), each, strict=True)) for each in shapes)
+                cost = _cutting(text, start, end) if unspaced else math.log(words)
+                yield Option(key, start, end, UNLIKE * unlike + cost)
+
+
+def _runs(text: str, longest: int) -> Iterator[list[regex.Match[str]]]:
+    """The tokens in a row that no punctuation parts."""
+    tokens = list(_TOKEN.finditer(text))
+    for first in range(len(tokens)):
+        run: list[regex.Match[str]] = []
+        for token in tokens[first : first + longest]:
+            if run and not _WITHIN_KEY.fullmatch(text, run[-1].end(), token.start()):
+                break
+            yield (run := [*run, token])
+
+
+def _cutting(text: str, start: int, end: int) -> float:
+    """The cost of a key in a script without spaces. It mostly has two or three letters, and often opens a clause."""
+    return abs(math.log((end - start) / 2.5)) + bool(start and _UNSPACED_RUN.match(text, start - 1))
 
 
 type Slot = Choice | Amount | Day | Key
@@ -128,6 +169,8 @@ def slot_for(schema: Mapping[str, Any], shown: Sequence[Shown]) -> Slot | None:
     texts = [each.argument for each in shown if isinstance(each.argument, str)]
     if schema.get("format") == "date" or (texts and all(map(_ISO_DATE.fullmatch, texts))):
         return Day()
+    if schema.get("format") == "date-time":
+        return Day("T00:00:00Z")
     return Key(texts) if texts and all(map(_is_key, shown)) else None
 
 
