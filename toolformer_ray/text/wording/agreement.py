@@ -51,7 +51,7 @@ def _mentions(values: Values, fact: Fact, text: str) -> Iterator[tuple[int, int]
     if isinstance(value, Date):
         yield from ((each.start, each.end) for each in found.dates if agree(value, each))
     elif isinstance(value, Number):
-        equal = (each for each in found.figures if Values(said, values.language).first_equal(each.value))
+        equal = (each for each in found.figures if any(Values(said, values.language).equals(each.value)))
         yield from ((each.start, each.end) for each in equal)
 
 

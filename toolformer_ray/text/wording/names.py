@@ -32,7 +32,7 @@ def read_names(text: str) -> list[Name]:
         names += (Name(*match.span()) for match in _SET_APART.finditer(text))
         taken = {at for name in names for at in range(name.start, name.end)}
         spans = (match.span(match.lastindex) for match in _CASELESS.finditer(text))
-        names += (Name(*span, marked=False) for span in spans if taken.isdisjoint(range(*span)))
+        names += (Name(start, end, marked=False) for start, end in spans if taken.isdisjoint(range(start, end)))
     return sorted(names)
 
 
