@@ -52,6 +52,7 @@ def test_a_unit_is_known_by_any_of_its_names():
         ("Due on^December 1, 2022.", "2023-12-01", False),
         ("It is a^cordless sander.", '{"name":"Cordless sander","sizes":(1,2)}', True),
         ("It has^2 sizes.", '{"name":"Cordless sander","sizes":(1,2)}', True),
+        ("Its hash is^12e40099999999999999999999ab.", "12e40099999999999999999999ab", True),
         ("It has a^name.", '{"name":"Cordless sander"}', False),
         ("We go to^Graz.", "The parts are kept in our store at Graz, in the south.", True),
         ("仓库在|上海附近。", "上海", True),

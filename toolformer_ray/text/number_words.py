@@ -28,7 +28,7 @@ def read_number_words(text: str, language: Language) -> Iterator[Number]:
         for run in _NUMERALS.finditer(text):
             values = [int(unicodedata.numeric(each, 0)) for each in run[0]]
             if len(values) != 2 or max(values) >= 10:  # two bare digits are a guess: "三四" is "three or four"
-                yield Number(*run.span(), str(_of_numerals(values)), in_digits=False)
+                yield Number(run.start(), run.end(), str(_of_numerals(values)), in_digits=False)
         return
     tokens = [_Token(match) for match in _TOKEN.finditer(text)]
     found = find_numbers(tokens, language.code, 0)

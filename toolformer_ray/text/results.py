@@ -69,7 +69,8 @@ def supplied(values: Values, input: str, result: str) -> Iterator[Supplied]:
 def given_late(values: Values, place: int, input: str) -> tuple[bool, str]:
     """Whether the input has a number or a date that the text gives only after `place`, and the input without those."""
     own, late, rest = Values(input), False, list(input)
-    for each in (*own.figures, *(date for date in own.dates if date.day)):
+    inputs: list[Number | Date] = [*own.figures, *(date for date in own.dates if date.day)]
+    for each in inputs:
         if isinstance(each, Date):
             starts = [date.start for date in values.dates if date.day and agree(date, each)]
         else:
@@ -99,7 +100,7 @@ def fields_of(result: str) -> list[str]:
     try:
         data = json.loads(_LIST_MARKS.sub(lambda mark: "[]"[mark[0] == ")"], result), parse_float=Decimal)
         return list(_leaves(data))
-    except ValueError, RecursionError:
+    except ValueError, ArithmeticError, RecursionError:
         return [result]
 
 

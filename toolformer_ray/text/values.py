@@ -42,7 +42,8 @@ class Values:
     @cached_property
     def numbers(self) -> list[Number]:
         """The quantities in digits and in words, in order."""
-        taken = {at for each in (*self.figures, *self.dates) for at in range(each.start, each.end)}
+        read: list[Number | Date] = [*self.figures, *self.dates]
+        taken = {at for each in read for at in range(each.start, each.end)}
         words = (
             self._with_unit(each) for each in read_number_words(self.text, self.language) if each.start not in taken
         )

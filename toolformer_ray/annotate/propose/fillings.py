@@ -34,10 +34,10 @@ def fillings(slots: Mapping[str, Slot], values: Values, steps: int) -> Iterator[
     def push(priority: float, cost: float, chosen: dict[str, Option]) -> None:
         heapq.heappush(heap, (priority, -len(chosen), next(order), cost, chosen))
 
-    for name in opens or few:
-        for option in options[name]:
-            cost = option.cost + OUT_OF_ORDER * (name not in opens[-1:])
-            push(cost, cost, {name: option})
+    for first in opens or few:
+        for option in options[first]:
+            cost = option.cost + OUT_OF_ORDER * (first not in opens[-1:])
+            push(cost, cost, {first: option})
     if not slots:
         yield Filling({}, 0, 0.0)
     while heap and (steps := steps - 1):

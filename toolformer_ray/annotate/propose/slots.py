@@ -78,7 +78,7 @@ class Amount:
     def _identifiers(self, values: Values) -> Iterator[Option]:
         for match in _IDENTIFIER.finditer(values.text) if self.schema.get("type") == "integer" else ():
             if self._in_range(Fraction(match[0])):
-                yield Option(int(match[0]), *match.span(), UNLIKE)
+                yield Option(int(match[0]), match.start(), match.end(), UNLIKE)
 
     def _quantities(self, values: Values) -> Iterator[Option]:
         for number in values.numbers:
