@@ -1,10 +1,12 @@
 import asyncio
 import time
+from pathlib import Path
 
 import pytest
 from transformers import AutoTokenizer
 
 from tests.support.scripted import ScriptedEngine, run_scripted
+from tests.support.time_outs import run_out_on_cue
 from toolformer_ray import UserError, api, tool
 from toolformer_ray.chains.dialects import TextDialect
 from toolformer_ray.chains.function_calling import FunctionDialect
@@ -91,14 +93,16 @@ def send(file: str) -> str:
     """Appends to a file, and hangs."""
     with open(file, "a") as opened:
         opened.write("sent\n")
-    time.sleep(60)
+    Path("hanging").touch()
+    time.sleep(3600)
     return "sent"
 
 
 def test_a_time_out_is_an_observation_and_a_side_effect_is_not_retried(tokenizer_folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    config = api.job(tools={"send": {"source": f"{__name__}:send", "pool": {"timeout": 1}}})
-    script = "Question: Q\nAction: [Send(log) -> error: no answer in 1 s (tools.send.pool.timeout)]\nAnswer: late\n"
+    run_out_on_cue(monkeypatch, tmp_path / "hanging")
+    config = api.job(tools={"send": {"source": f"{__name__}:send", "pool": {"timeout": 600}}})
+    script = "Question: Q\nAction: [Send(log) -> error: no answer in 600 s (tools.send.pool.timeout)]\nAnswer: late\n"
     encoder = Encoder.load(tokenizer_folder)
 
     async def work():

@@ -97,6 +97,7 @@ def unruly(control, read_only=True, batch_size=1, fields=()):
         if word == "raise" or (word == "once" and log.read_text().count("once") == 1):
             raise ValueError("no good")
         if word == "hang" or Path(control, "stuck").exists():
+            Path(control, "hanging").touch()
             sum(range(10**15))  # holds the interpreter's lock, so no thread or signal handler could end it
         if word == "exit":
             os._exit(3)

@@ -7,11 +7,17 @@ import psutil
 import pytest
 
 from tests.support import faults
+from tests.support.time_outs import run_out_on_cue
 from toolformer_ray.config.job_file import load_config
 from toolformer_ray.toolbox.hosting.health import ToolDown, ToolHealth
 from toolformer_ray.toolbox.hosting.host import ToolHost
 from toolformer_ray.toolbox.hosting.specs import JobSpec, ToolSpec
 from toolformer_ray.toolbox.outcome import Miss, Outcome, Request
+
+
+@pytest.fixture(autouse=True)
+def time_outs(monkeypatch, tmp_path):
+    run_out_on_cue(monkeypatch, tmp_path / "hanging")
 
 
 def use(folder, scenario, pool=None, paths=(), **options):
@@ -39,11 +45,11 @@ def calls(folder, column=0):
 
 def test_raising_hanging_and_exiting_fail_only_their_own_calls(tmp_path):
     words = ["a", "raise", "hang", "b", "exit", "none", "c"]
-    outcomes = use(tmp_path, lambda call: call(*words), {"timeout": 2, "retries": 0})
+    outcomes = use(tmp_path, lambda call: call(*words), {"timeout": 600, "retries": 0})
     assert [each.result for each in outcomes] == ["A", None, None, "B", None, None, "C"]
     assert [each.drop for each in outcomes].count(Miss.TOOL_FAILED) == 3 and outcomes[5].drop == Miss.NO_RESULT
     assert "ValueError: no good" in outcomes[1].error
-    assert "no answer in 2 s" in outcomes[2].error
+    assert "no answer in 600 s" in outcomes[2].error
     assert "status 3" in outcomes[4].error
     hung = int(calls(tmp_path, 2)[2])
     assert not psutil.pid_exists(hung) or psutil.Process(hung).status() == "zombie"
@@ -83,9 +89,9 @@ def test_a_tool_that_stops_answering_is_given_up_after_four_time_outs(tmp_path):
         (tmp_path / "stuck").touch()
         return await call(*map(str, range(500))), await call("b")
 
-    first, later = use(tmp_path, scenario, {"timeout": 1})
+    first, later = use(tmp_path, scenario, {"timeout": 600})
     assert isinstance(first, ToolDown) and isinstance(later, ToolDown)
-    assert "Unruly does not answer" in str(first) and "no answer in 1 s" in str(first)
+    assert "Unruly does not answer" in str(first) and "no answer in 600 s" in str(first)
     assert calls(tmp_path) == ["a", "0", "1", "2", "a"]
 
 
@@ -125,7 +131,7 @@ def test_each_actor_keeps_to_its_share_of_the_rate_limit(tmp_path):
 @pytest.mark.parametrize(("known", "message"), [("wrong", "lacks 'OK'"), ("hang", "no answer"), ("exit", "status 3")])
 def test_a_bad_known_answer_call_fails_the_start(tmp_path, known, message):
     (tmp_path / "known").write_text(known)
-    assert message in str(use(tmp_path, None, {"timeout": 1}))
+    assert message in str(use(tmp_path, None, {"timeout": 600}))
 
 
 def test_a_node_must_see_the_tools_files(tmp_path):
