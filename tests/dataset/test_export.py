@@ -63,7 +63,7 @@ def test_a_folder_holds_one_format_and_keeps_other_files(run, small, tmp_path):
     export(small, out, format="jsonl")
     assert sorted(file.name for file in out.glob("[!.]*")) == ["README.md", "notes.txt", "train-00000.jsonl"]
     for taken in (run, small, tmp_path):
-        with pytest.raises(UserError, match=r"choose a new folder|give --out a new or empty folder"):
+        with pytest.raises(UserError, match=r"; give --out a new or empty folder$"):
             export(run, taken, format="jsonl")
 
 

@@ -63,7 +63,7 @@ def test_it_overwrites_only_its_own_earlier_output(run, tmp_path):
     refilter(run, tmp_path / "again", threshold=2)
     before = contents(tmp_path)
     for out in ("run", "link", "run/shards/new", "run/README.md", "other", "from-other", "."):
-        with pytest.raises(UserError, match=r"choose a new folder|give --out a new or empty folder"):
+        with pytest.raises(UserError, match=r"; give --out a new or empty folder$"):
             refilter(run, tmp_path / out)
     with pytest.raises(UserError, match="write over the run"):
         refilter(tmp_path / "again", tmp_path / "again")

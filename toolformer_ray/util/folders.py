@@ -36,7 +36,7 @@ def _overlaps(out: Location, source: Location) -> bool:
 def claimed(out: Location, source: Location | None, kind: OutputKind, marker: str, content: str) -> Iterator[Location]:
     """`built_aside`, for a new or empty folder, or one whose marker says that the same kind of command made it."""
     if source and _overlaps(out, source):
-        raise UserError(f"--out {out} would write over the run that is being read; choose a new folder")
+        raise _refusal(f"--out {out} would write over the run that is being read")
     with ExitStack() as stack:
         try:
             _check_not_file(out)
@@ -47,7 +47,7 @@ def claimed(out: Location, source: Location | None, kind: OutputKind, marker: st
             aside = stack.enter_context(built_aside(out, kind))
             (aside / marker).write_bytes(content.encode())
         except OSError as error:
-            raise UserError(f"cannot write to --out {out} ({quote(error)}); choose another folder") from None
+            raise _refusal(f"cannot write to --out {out} ({quote(error)})") from None
         yield aside
 
 
@@ -76,14 +76,16 @@ def check_job_folder(out: Location, work: str, markers: tuple[str, ...], what: s
 
 def _check_not_file(out: Location) -> None:
     if out.info().is_file:
-        raise UserError(f"{out} is a file; give --out a new or empty folder")
+        raise _refusal(f"{out} is a file")
 
 
 def _check_empty(out: Location, names: list[str], what: str) -> None:
     if names:
-        raise UserError(
-            f"{out} holds other files, such as {names[0]}, and is no {what}; give --out a new or empty folder"
-        )
+        raise _refusal(f"{out} holds other files, such as {names[0]}, and is no {what}")
+
+
+def _refusal(cause: str) -> UserError:
+    return UserError(f"{cause}; give --out a new or empty folder")
 
 
 @contextmanager
