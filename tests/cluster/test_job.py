@@ -84,10 +84,12 @@ def test_two_drivers_and_two_workers_give_the_same_calls_and_export_metrics(job,
 @pytest.mark.ray
 def test_a_resume_names_what_changed_and_allows_what_is_free(job, cluster, undisturbed, no_ray, capsys):
     shutil.copy(job.settings["input"], job.folder / "corpus.jsonl")
-    job.on(cluster, workers=1).settings |= {"input": "corpus.jsonl", "corpus": {"shard_docs": 60}}
-    job.run()
+    job.on(cluster, workers=1).settings |= {"input": "corpus.*", "corpus": {"shard_docs": 60}}
+    (job.folder / "corpus.xlsx").touch()
+    assert "Skipped corpus.xlsx (a spreadsheet: save it as CSV UTF-8)." in job.run()
+    assert job.log.count("corpus.xlsx") == 1
     assert job.rows == undisturbed
-    assert job.manifest["config"]["input"] == ["corpus.jsonl"]
+    assert job.manifest["config"]["input"] == ["corpus.*"]
 
     def again(**settings):
         with chdir(job.folder):

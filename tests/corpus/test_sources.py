@@ -9,7 +9,8 @@ import pytest
 
 from tests.corpus.helpers import ROWS, job, json_lines, plain, read, texts, write
 from tests.corpus.test_file_formats import parquet, table
-from toolformer_ray.corpus.plan import check_input, discard_staging
+from toolformer_ray.corpus.plan import check_input, discard_staging, freeze_plan
+from toolformer_ray.corpus.sources import search_input
 from toolformer_ray.errors import UserError
 from toolformer_ray.util.storage import Location
 
@@ -23,7 +24,23 @@ def folder(tmp_path):
 
 def test_a_folder_gives_its_data_files_in_order_and_names_what_it_skips(folder, caplog):
     assert texts(folder) == ["a", "b", "c"]
+    check_input(job(folder))
     assert all(name in caplog.text for name in ("logo.png", "README.md", ".cache"))
+
+
+def test_the_plan_counts_the_skipped_files_by_reason(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a.jsonl", *(f"{number}.pdf" for number in range(7))):
+        write(tmp_path / "in" / name, ROWS)
+    [skipped] = freeze_plan(job("in"), Location.of("run")).skipped_files
+    assert str(skipped).endswith("in/3.pdf, in/4.pdf and 2 more (a formatted document: save it as plain text)")
+
+
+def test_what_another_input_reads_is_not_counted_as_skipped(folder, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+    write(folder / "_extra/e.jsonl", ROWS)
+    _, skipped = search_input(job("in", "in/_extra", "in/*"))
+    assert sorted(name for each in skipped for name in each.names) == ["in/.cache", "in/README.md", "in/logo.png"]
 
 
 @pytest.mark.parametrize(
@@ -142,6 +159,7 @@ def test_working_folders_are_passed_over_and_named(folder, glob, caplog):
     for name in ("_temporary/0/x.jsonl", "deep/_spark_metadata/0.jsonl"):
         write(folder / name, [{"text": "x"}])
     assert texts(folder / glob) == ["a", "b", "c"]
+    check_input(job(folder / glob))
     assert "_temporary" in caplog.text and "deep/_spark_metadata" in caplog.text
     assert texts(folder / "_temporary") == texts(folder / "_t*/**/*.jsonl") == ["x"]
 

@@ -139,7 +139,7 @@ def _run_shards(
 
         def freeze() -> None:
             """Only once the settings have loaded a model, so that a mistake in them can be put right."""
-            fingerprint.freeze(run, len(plan.shards))
+            fingerprint.freeze(run, len(plan.shards), plan.skipped_files)
 
         with progress.shown():
             Driver(job, method, plan.shards, session.pools, ledger, progress, session.gpu).run(on_first_worker=freeze)

@@ -9,7 +9,7 @@ import json
 import logging
 import uuid
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import asdict, astuple, dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -20,9 +20,9 @@ from toolformer_ray.corpus.changes import check_settings, check_sources, plan_se
 from toolformer_ray.corpus.columns import kept_columns
 from toolformer_ray.corpus.hub import HubDataset
 from toolformer_ray.corpus.intake import Fingerprint, Scan
-from toolformer_ray.corpus.rejections import check_rejected
+from toolformer_ray.corpus.rejections import SkippedFiles, check_rejected
 from toolformer_ray.corpus.rows import check_columns
-from toolformer_ray.corpus.sources import File, Source, find_sources
+from toolformer_ray.corpus.sources import File, Source, find_sources, search_input
 from toolformer_ray.corpus.staging import PLAN, STAGING, read_group, stage
 from toolformer_ray.errors import RunError, UserError
 from toolformer_ray.text.records import Document, ListedCall, Rejection
@@ -48,6 +48,7 @@ class Plan:
     documents: int
     characters: int
     rejected: int
+    skipped_files: Sequence[SkippedFiles] = ()
 
 
 def check_input(config: Config) -> list[Location]:
@@ -112,13 +113,14 @@ def _pinned(config: Config, stored: dict[str, Any]) -> list[Source]:
     commits = {each.name: each.stamp for each in (Fingerprint(*fields) for fields in stored["sources"])}
     return [
         replace(source, stamp=commits.get(source.name, source.stamp)) if isinstance(source, HubDataset) else source
-        for source in find_sources(config)
+        for source in search_input(config)[0]
     ]
 
 
 def _make_plan(config: Config, run: Location) -> bool:
     """False if another driver's plan came first."""
-    scan, attempt = Scan(find_sources(config), config.corpus), uuid.uuid4().hex[:12]
+    sources, skipped = search_input(config)
+    scan, attempt = Scan(sources, config.corpus), uuid.uuid4().hex[:12]
     check_columns(scan.sources, config.corpus)
     folder, first = run / STAGING / attempt, False
     try:
@@ -139,6 +141,7 @@ def _make_plan(config: Config, run: Location) -> bool:
             "records": scan.records,
             "rejected": rejected,
             "causes": causes,
+            "skipped_files": [asdict(each) for each in skipped],
             # Sorting by a hash shuffles alike under every version of every library.
             "groups": sorted(groups, key=lambda each: xxhash.xxh3_64_digest(repr((config.seed, *each[:2])).encode())),
         }
@@ -166,7 +169,8 @@ def _plan(stored: dict[str, Any]) -> Plan:
     shards = [Shard(number, stored["attempt"], *group) for number, group in enumerate(stored["groups"])]
     types = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored["column_types"])))
     documents = stored["records"] - stored["rejected"]
-    return Plan(shards, types, documents, sum(shard.characters for shard in shards), stored["rejected"])
+    skipped = [SkippedFiles(**each) for each in stored.get("skipped_files", ())]
+    return Plan(shards, types, documents, sum(shard.characters for shard in shards), stored["rejected"], skipped)
 
 
 def _rows(run: Location, shard: Shard) -> list[dict[str, Any]]:

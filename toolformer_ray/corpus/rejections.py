@@ -73,3 +73,16 @@ def check_rejected(
             f"{rejected:,} of {read:,} records ({rejected / read:.1%}) were rejected, over the limit of "
             f"{100 * share:g}%: {causes}. Mend the input, or raise {setting}"
         )
+
+
+@dataclass(frozen=True)
+class SkippedFiles:
+    """The files and folders of the input that were passed over for one reason."""
+
+    reason: str
+    count: int
+    names: list[str]  # the first few
+
+    def __str__(self) -> str:
+        more = f" and {self.count - len(self.names):,} more" if self.count > len(self.names) else ""
+        return f"{', '.join(self.names)}{more} ({self.reason})"

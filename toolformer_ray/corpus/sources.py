@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -19,6 +19,7 @@ from toolformer_ray.corpus import layouts
 from toolformer_ray.corpus.columns import fold, text_columns
 from toolformer_ray.corpus.file_formats import Records, format_of, read_file
 from toolformer_ray.corpus.hub import HubDataset, choose_split, is_hub_name
+from toolformer_ray.corpus.rejections import SkippedFiles
 from toolformer_ray.corpus.staging import PLAN, STAGING
 from toolformer_ray.errors import UserError, quote
 from toolformer_ray.util.folders import BEGUN, EVALUATED, EXPORTED, TAUGHT, WORK
@@ -64,7 +65,7 @@ class File:
 
     @property
     def name(self) -> str:
-        return os.path.relpath(self.path) if self.relative else _name(self.root, self.path)
+        return _name(self.root, self.path, relative=self.relative)
 
     @property
     def location(self) -> Location:
@@ -82,17 +83,30 @@ class File:
 
 
 def find_sources(config: Config) -> list[Source]:
+    sources, skipped = search_input(config)
+    if skipped:
+        log.warning("In the input: %s", _describe(skipped))
+    return sources
+
+
+def search_input(config: Config) -> tuple[list[Source], list[SkippedFiles]]:
+    """Also what it passed over, other than what another of the inputs reads."""
     if not config.input:
         raise UserError("no input was given: name a file, a folder, a glob or a Hugging Face dataset")
     sources: dict[str, Source] = {}
+    skipped: dict[str, tuple[str, str]] = {}  # the reason and the name, by the real path
     for typed in config.input:
         if is_hub_name(typed):
             sources.setdefault(typed, HubDataset.find(typed))
             continue
-        for file in _find_files(typed, config):
+        files, passed_over = _find_files(typed, config)
+        skipped |= passed_over
+        for file in files:
             # A file that is named twice is read once. URLs that differ only in their query are different files.
             sources.setdefault(_real(file.root, file.path) if file.root.is_local else file.location.uri, file)
-    return list(sources.values())
+    read = {_real(each.root, each.path) for each in sources.values() if skipped and isinstance(each, File)}
+    read |= {path[: slash.start()] for path in read for slash in re.finditer("/", path)}
+    return list(sources.values()), _by_reason(each for path, each in skipped.items() if path not in read)
 
 
 def _location(root: Location, path: str) -> Location:
@@ -100,15 +114,15 @@ def _location(root: Location, path: str) -> Location:
     return root / below if below else root
 
 
-def _name(root: Location, path: str) -> str:
-    return str(_location(root, path))
+def _name(root: Location, path: str, *, relative: bool = False) -> str:
+    return os.path.relpath(path) if relative else str(_location(root, path))
 
 
 def _real(root: Location, path: str) -> str:
     return os.path.realpath(path) if root.is_local else _name(root, path)
 
 
-def _find_files(typed: str, config: Config) -> list[File]:
+def _find_files(typed: str, config: Config) -> tuple[list[File], dict[str, tuple[str, str]]]:
     if _printable(typed) != typed:
         raise _misnamed(_printable(typed if "://" not in typed else str(Location.of(typed))))
     shown = typed if "://" not in typed else Location.of(typed)
@@ -123,20 +137,27 @@ def _find_files(typed: str, config: Config) -> list[File]:
         raise UserError(f"cannot read the input {shown}: {quote(error)}") from None
     if not files and not pattern and not root.exists():
         raise UserError(f"the input {shown} does not exist: check the path")
-    skipped = [_describe(reason, list(names)) for reason, names in search.skipped.items()]
-    if not files:
-        known = search.skipped and _UNKNOWN not in search.skipped
-        remedies = [] if known else [f"check the path, or set corpus.format to {_FORMATS}"]
-        raise UserError(f"the input {shown} has no file of a known format: {'; '.join(skipped + remedies)}")
-    if skipped:
-        log.warning("In the input %s: %s", shown, "; ".join(skipped))
     relative = root.is_local and "://" not in typed and not os.path.isabs(os.path.expanduser(typed))
-    return [replace(file, relative=relative) for file in files]
+    skipped = {
+        _real(root, path): (reason, _name(root, path, relative=relative)) for path, reason in search.skipped.items()
+    }
+    if not files:
+        known = skipped and _UNKNOWN not in search.skipped.values()
+        remedy = "" if known else f"check the path, or set corpus.format to {_FORMATS}"
+        said = "; ".join(filter(None, (_describe(_by_reason(skipped.values())), remedy)))
+        raise UserError(f"the input {shown} has no file of a known format: {said}")
+    return [replace(file, relative=relative) for file in files], skipped
 
 
-def _describe(reason: str, names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return f"skipped {', '.join(names[:_NAMES_SHOWN])}{more} ({reason})"
+def _by_reason(skipped: Iterable[tuple[str, str]]) -> list[SkippedFiles]:
+    names = defaultdict(list)
+    for reason, name in skipped:
+        names[reason].append(name)
+    return [SkippedFiles(reason, len(each), each[:_NAMES_SHOWN]) for reason, each in names.items()]
+
+
+def _describe(skipped: list[SkippedFiles]) -> str:
+    return "; ".join(f"skipped {each}" for each in skipped)
 
 
 def _printable(path: str) -> str:
@@ -167,7 +188,7 @@ class _Search:
         self.root, self.corpus = root, config.corpus
         out = Location.of(config.out) if config.out else None
         self.out = _real(out, out.path) if out else None
-        self.skipped: defaultdict[str, dict[str, None]] = defaultdict(dict)  # names, by reason
+        self.skipped: dict[str, str] = {}  # why, by path
         self.tables: dict[str, str] = {}  # what each is, by its path
         self.misnamed: set[str] = set()
         self.visited: set[str] = set()
@@ -209,11 +230,8 @@ class _Search:
 
     def _is_data(self, info: pafs.FileInfo) -> bool:
         if reason := layouts.not_data(info.base_name, folder=info.type == pafs.FileType.Directory):
-            self._skip(info.path, reason)
+            self.skipped[info.path] = reason
         return not reason
-
-    def _skip(self, path: str, reason: str) -> None:
-        self.skipped[reason][path[len(self.root.path) :].strip("/") or str(self.root)] = None
 
     def _found(self, info: pafs.FileInfo) -> Iterator[File]:
         if info.type != pafs.FileType.Directory:
@@ -224,7 +242,7 @@ class _Search:
             if not self._is_output(info.path, children := self._children(info.path)):
                 yield from self._folder(info.path, children)
             elif real != self.out:
-                self._skip(info.path, "the output of a command")
+                self.skipped[info.path] = "the output of a command"
 
     def _folder(self, path: str, children: dict[str, pafs.FileInfo]) -> Iterator[File]:
         if "dataset_dict.json" in children:
@@ -246,7 +264,7 @@ class _Search:
         name = _name(self.root, info.path)
         remedy = None if self.corpus.format == "parquet" else layouts.conversion(name)  # `.snappy` may be its codec
         if remedy or not (kind := self.corpus.format or format_of(name)):
-            self._skip(info.path, remedy or _UNKNOWN)
+            self.skipped[info.path] = remedy or _UNKNOWN
             return
         if info.path in self.misnamed:
             raise _misnamed(info.path)

@@ -23,6 +23,7 @@ from toolformer_ray.config.stored import stored_settings
 from toolformer_ray.config.tools import ToolConfig
 from toolformer_ray.config.variables import filled
 from toolformer_ray.corpus.plan import Plan, freeze_plan
+from toolformer_ray.corpus.rejections import SkippedFiles
 from toolformer_ray.errors import UserError
 from toolformer_ray.run.digests import command_files, data_digest, files_digest, source_files
 from toolformer_ray.run.record import METHOD_VERSION, RunRecord, ToolRecord, tool_record
@@ -84,9 +85,15 @@ class RunFingerprint:
         """As `check`, and compares the input too."""
         return freeze_plan(self.config, run) if self.check(run) else None
 
-    def freeze(self, run: Location, shards: int) -> None:
+    def freeze(self, run: Location, shards: int, skipped_files: Iterable[SkippedFiles] = ()) -> None:
         recorded = self.check(run)
-        record = recorded or RunRecord(stored_settings(self.config), self.tools, shards, salt=secrets.token_hex(16))
+        record = recorded or RunRecord(
+            stored_settings(self.config),
+            self.tools,
+            shards,
+            salt=secrets.token_hex(16),
+            skipped_files=list(skipped_files),
+        )
         check_method(run, record.method_version)
         digests = {name: _slow_digest(content, record.salt) for name, content in self.contents.items()}
         if (record := replace(record, digests=digests, known_data=self.known_data)) != recorded:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from toolformer_ray.corpus.rejections import SkippedFiles
 from toolformer_ray.run.funnel import Drop, Funnel, TraceDrop
 
 _LISTED_REASONS = 5
@@ -66,7 +67,7 @@ _CALLS: dict[str, Reason] = {
         "raise the tool's max_window_calls",
     ),
     Drop.INVALID_ARGUMENTS: Reason(
-        "invalid arguments",
+        "the tool cannot take the input",
         "The input does not fit the tool's parameters.",
         f"the inputs did not fit the tool's parameters; {_DEMONSTRATE}",
     ),
@@ -181,6 +182,8 @@ def _last_died(dropped: Mapping[str, int], explain: Callable[[str], Reason] = re
 
 def skipped(manifest: dict[str, Any]) -> Iterator[str]:
     """A sentence for each kind of input that the model never saw."""
+    for each in manifest.get("skipped_files", ()):
+        yield f"Skipped {SkippedFiles(**each)}."
     if uncut := manifest["uncut_characters"]:
         yield (
             f"Skipped {uncut:,} of {manifest['characters']:,} characters ({uncut / manifest['characters']:.1%}): "

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from toolformer_ray.corpus.rejections import SkippedFiles
 from toolformer_ray.run.funnel import Funnel
 from toolformer_ray.text.records import Rejection
 from toolformer_ray.toolbox.toolspec import Tool
@@ -37,6 +38,7 @@ class RunRecord:
     salt: str = ""
     digests: dict[str, str] = field(default_factory=dict)  # of code, data and private values: see `RunFingerprint`
     known_data: dict[str, str] = field(default_factory=dict)  # digests of large data, by its files' sizes and times
+    skipped_files: list[SkippedFiles] = field(default_factory=list)
 
 
 @dataclass

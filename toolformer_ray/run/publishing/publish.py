@@ -145,6 +145,7 @@ def _describe(scored: ScoredRun, config: Config) -> Manifest:
             | {"settings": tool.settings | {"threshold": rules.thresholds[tool.name]}, "cap": rules.caps.get(tool.name)}
             for tool in scored.record.tools
         },
+        "skipped_files": [asdict(each) for each in scored.record.skipped_files],
     }
 
 
