@@ -15,6 +15,7 @@ from tests.support.faults import MARKED
 from tests.support.loopback import PATIENCE, ROOT, c_star, loopback_cluster, until, write_sums
 from tests.support.runs import publish
 from toolformer_ray.annotate.annotator import Annotator
+from toolformer_ray.annotate.kind import Annotation
 from toolformer_ray.config.job_file import load_config
 from toolformer_ray.corpus.plan import freeze_plan, read_shard
 from toolformer_ray.run.fingerprint import record_of
@@ -50,7 +51,8 @@ def undisturbed(sums, tmp_path_factory):
         for shard in plan.shards:
             documents, _ = read_shard(run, shard, config.corpus)
             stats = ShardStats(documents=len(documents))
-            write_shard(run, shard.number, [(each, await annotator.annotate(each, stats)) for each in documents], stats)
+            rows = [(each, await annotator.annotate(each, stats)) for each in documents]
+            write_shard(run, shard.number, rows, stats, None, Annotation.candidate)
 
     asyncio.run(loop())
     publish(run, config)
