@@ -34,6 +34,7 @@ def notes(results=(), demonstration=KEYWORDS, **details):
         ("Harlow Mill is old. It opened on 3 May 1821.", "Harlow Mill opened", "Harlow Mill It opened on ..."),
         ("Selby lies low and its old wall has 14 gates.", "Selby low old wall", "Selby low and its old wall has ..."),
         ('Selby has a "new]" mayor, Ivo Marsh.', "Selby new mayor", "Selby has a new mayor, ..."),
+        ("Selby’s old mayor was Ivo Marsh.", "Selby old mayor", "Selby’s old mayor was ..."),
         ("Мельницу построил Иван Петров.", "Мельницу построил", "Мельницу построил ..."),
     ],
 )
@@ -88,6 +89,7 @@ def test_a_users_search_is_served_in_any_script(tokenizer_folder, text, query, r
         ("Harlow Mill was built on| 3 May 1821.", "Workers built Harlow Mill by May 9, 1821.", False),
         ("Harlow Mill was built for| 950 pounds.", "They built Harlow Mill for 1,950 pounds.", False),
         ("Harlow Mill was built for| 950 pounds.", "They built Harlow Mill for 950.2 pounds.", True),
+        ("Harlow Mill was built by Crane and| Marsh.", "Crane & Marsh built Harlow Mill.", False),
         ("Harlow Mill was built by the Guild of| Masons.", "The Guild of Masons built Harlow Mill.", False),
     ],
 )

@@ -52,7 +52,8 @@ def _lead_in(text: str, fact: Fact) -> list[Span]:
     terms: list[Span] = []
     end = fact.place
     while len(terms) < LEAD_TERMS and (word := _TERM.search(text, fact.sentence, end)):
-        name = next((each for each in names if each[0] < word.end() <= each[1]), None)
+        last = word.end() - 2 * (word[0][-2:-1] in ("'", "’"))  # "Ohio's" stands for the name
+        name = next((each for each in names if each[0] < last <= each[1]), None)
         end = name[0] if name else max([word.start(), *(each[1] for each in names if each[1] < word.end())])
         if name or content_words(word[0]):
             terms.insert(0, name or (end, word.end()))

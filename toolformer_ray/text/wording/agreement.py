@@ -17,7 +17,7 @@ HEADING_WORDS = 6  # that open a result, and say what all of it is about
 NEAR_WORDS = 4
 ANSWER_SLACK = 2  # words that a bare answer may have besides the fact
 
-_JOINT = regex.compile(r"(?:['’]\w)? (?:\p{Ll}{1,3} )?")
+_PAUSE = regex.compile(r"[\p{Terminal_Punctuation}(\n]")
 
 
 def states(values: Values, fact: Fact, query: str, result: str) -> bool:
@@ -57,8 +57,9 @@ def _mentions(values: Values, fact: Fact, text: str) -> Iterator[tuple[int, int]
 
 def _completes_a_name(text: str, fact: Fact, result: str) -> bool:
     """As in "Church of England" and "Charlotte's Web", which a search finds without telling anything."""
-    return any(
-        _JOINT.fullmatch(text, name.end, fact.value.start) and text[name.start : fact.value.end] in result
-        for name in fact.names[-1:]
-        if " " not in text[name.start : name.end]
-    )
+    for name in fact.names[-1:]:
+        opening, gap = text[name.start : name.end], text[name.end : fact.value.start]
+        is_joined = not any(map(str.isalpha, gap)) if " " in opening else not stems(gap)
+        if is_joined and not _PAUSE.search(gap):
+            return f" {' '.join(stems(text[name.start : fact.value.end]))} " in f" {' '.join(stems(result))} "
+    return False
