@@ -128,7 +128,7 @@ def generate(
     fields: Mapping[str, Any] | None = None,
     config: Path | None = None,
     **settings: Any,
-) -> list[Generation]:
+) -> "list[Generation]":  # noqa: UP037  (so that `help` and `inspect.signature` need not import it)
     """One `Generation` a prompt, decoded as one batch. Settings are `job`'s, such as `top_k` and `max_calls`."""
     from toolformer_ray.chains.loop import NO_PAGE, answering
     from toolformer_ray.engines.models import check_model

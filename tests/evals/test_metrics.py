@@ -29,6 +29,8 @@ from toolformer_ray.text.answers import exact_match
         (" $-5", "-5", True),
         (" −5", "-5", True),
         (" −5", "5", False),
+        (" -US$5", "-5", True),
+        (" －5", "-5", True),
         (" 1/2 of it", "0.5", True),
         (" 1/2 of it", "1", False),
         (" 2.5 million", "2500000", True),

@@ -97,8 +97,8 @@ def _pattern(language: Language) -> regex.Pattern[str]:
     # Three capitals are a currency before what only an amount would be: "RMB1,250" and "EUR3.4m", but not "COP26".
     code = rf"(?<!{LETTER})(?-i:[A-Z]{{3}})(?=\d++(?:[.,]\d\d|(?:[.,]\d)?[ ]?(?:{scales})(?!{LETTER})))"
     return regex.compile(
-        rf"""(?=[-−–.\d\p{{Sc}}¼-¾⅐-⅞]|(?-i:[A-Z]{{3}})\d)
-        (?:(?<![[\w)%]--\p{{Han}}])(?P<minus>[-−–]))?
+        rf"""(?=[-−–－﹣‑.\d\p{{Sc}}¼-¾⅐-⅞]|(?-i:[A-Z]{{3}})\d)
+        (?:(?<![[\w)%]--\p{{Han}}])(?P<minus>[-−–－﹣‑])(?:(?-i:[A-Z]{{1,3}})(?=\p{{Sc}}))?)?
         (?:(?P<currency>\p{{Sc}}|{code})[ \u00a0]?(?P<minus>[-−])?)?
         (?:(?:(?P<whole>\d{{1,3}})[ ]?)?(?P<vulgar>[¼-¾⅐-⅞])
           |(?<![\d/])(?:(?P<whole>\d{{1,3}})[ ](?=\d/\d\d?\b))?(?P<top>\d++)[/⁄](?P<bottom>[1-9]\d*+)(?![/⁄.,]\d)
