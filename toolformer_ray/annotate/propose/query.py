@@ -42,7 +42,8 @@ class Query:
                 input = self.signature.input({self.parameter: wording(text, fact, terms)})
                 about_a_name = any((name.start, name.end) in terms for name in fact.names)
                 ranked.append(((not fact.is_distinctive, not about_a_name, place), input))
-        trial.funnel.windows_cut += len({input for _, input in ranked}) > trial.calls.left
+        if len({input for _, input in ranked}) > trial.calls.left:
+            trial.cut_short()
         return [Proposal(window.start + place, input) for (*_, place), input in sorted(ranked)]
 
 
