@@ -14,9 +14,9 @@ from dataclasses import dataclass, replace
 
 from toolformer_ray.run.funnel import Drop
 from toolformer_ray.text.calls import Call, safe_result, written_call
-from toolformer_ray.text.evidence import content_words
 from toolformer_ray.text.numbers import read_numbers
 from toolformer_ray.text.records import ScoredCall
+from toolformer_ray.text.wording.words import content_words
 
 QUESTION, THOUGHT, ACTION, ANSWER = "Question:", "Thought:", "Action:", "Answer:"
 

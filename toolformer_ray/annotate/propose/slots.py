@@ -16,11 +16,11 @@ from babel.numbers import get_currency_name, get_currency_symbol, is_currency
 
 from toolformer_ray.annotate.guards.look_ahead import FEW
 from toolformer_ray.text.dates import Date
-from toolformer_ray.text.evidence import content_words
 from toolformer_ray.text.languages import Language
 from toolformer_ray.text.numbers import Number
 from toolformer_ray.text.spelling import LETTER, UNSPACED
 from toolformer_ray.text.values import Values
+from toolformer_ray.text.wording.words import content_words
 from toolformer_ray.toolbox.schemas import members_of
 
 KEY_WORDS = 4  # a string with more is free text
